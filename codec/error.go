@@ -1,0 +1,75 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/pingcap/tidb/pkg/parser/mysql"
+)
+
+// Error is a MySQL error: one that a server sent, or one to send to a client.
+type Error struct {
+	Code    uint16
+	State   string // the five-character SQLSTATE
+	Message string
+}
+
+// Error formats e as the mysql command-line client does.
+func (e *Error) Error() string {
+	return fmt.Sprintf("ERROR %d (%s): %s", e.Code, e.State, e.Message)
+}
+
+// Errorf returns an error with the SQLSTATE that MySQL gives to code.
+func Errorf(code uint16, format string, args ...any) *Error {
+	return &Error{Code: code, State: sqlState(code), Message: fmt.Sprintf(format, args...)}
+}
+
+// Refuse returns error 1235, for what cannot be done exactly. The message
+// should name the cause and a way out.
+func Refuse(format string, args ...any) *Error {
+	return Errorf(ErNotSupportedYet, format, args...)
+}
+
+// ErrorCode returns the code of the [*Error] in err's chain, or 0 if it has none.
+func ErrorCode(err error) uint16 {
+	if e, ok := errors.AsType[*Error](err); ok && e != nil {
+		return e.Code
+	}
+	return 0
+}
+
+func sqlState(code uint16) string {
+	if state, ok := mysql.MySQLState[code]; ok {
+		return state
+	}
+	return mysql.DefaultMySQLState
+}
+
+func malformed(what string) error {
+	return Errorf(ErMalformedPacket, "Malformed communication packet: bad %s", what)
+}
+
+// ParseErr decodes an ERR packet. The result does not point into payload. An
+// error sent in place of the greeting has no SQLSTATE and gets its code's.
+func ParseErr(payload []byte) (*Error, error) {
+	if len(payload) < 3 || payload[0] != HeaderErr {
+		return nil, malformed("ERR packet")
+	}
+	code, rest := binary.LittleEndian.Uint16(payload[1:]), payload[3:]
+	if len(rest) >= 6 && rest[0] == '#' {
+		return &Error{Code: code, State: string(rest[1:6]), Message: string(rest[6:])}, nil
+	}
+	return &Error{Code: code, State: sqlState(code), Message: string(rest)}, nil
+}
+
+// AppendErr appends an ERR packet's payload.
+func AppendErr(dst []byte, e *Error) []byte {
+	state := e.State
+	if len(state) != 5 {
+		state = sqlState(e.Code)
+	}
+	dst = binary.LittleEndian.AppendUint16(append(dst, HeaderErr), e.Code)
+	dst = append(append(dst, '#'), state...)
+	return append(dst, e.Message...)
+}
