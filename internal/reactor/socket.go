@@ -1,0 +1,180 @@
+package reactor
+
+import (
+	"net"
+	"os"
+
+	"github.com/panjf2000/gnet/v2"
+)
+
+// readAhead is how much unread input a socket takes before it stops reading.
+const readAhead = 256 << 10
+
+// Handler is the owner of a socket.
+type Handler interface {
+	// OnInput reports that Input has grown while no task was waiting for it.
+	OnInput()
+	// OnClose reports, once, that the peer has gone or the socket has failed.
+	// Input that came before is still there. Close does not call it.
+	OnClose(cause error)
+}
+
+type socketState uint8
+
+const (
+	attaching socketState = iota // on its way onto the loop
+	reading                      // the loop polls it
+	parked                       // off the loop, so that the peer feels back-pressure
+	closed
+)
+
+// Socket is a connected stream on a loop. Input collects in a buffer that its
+// owner consumes; when the owner falls behind, the socket stops reading.
+// Output never blocks; an owner with much to send calls Drain between writes.
+type Socket struct {
+	Handler Handler
+
+	loop  *Loop
+	state socketState
+	err   error
+	fd    int       // where to write; -1 when there is nowhere
+	conn  gnet.Conn // owns fd while reading
+	held  *os.File  // owns fd while parked, and until attached again
+	tls   *tlsLayer
+
+	in     []byte
+	read   int // how much of in is consumed
+	reader *Task
+
+	out     []byte // queued, not flushed
+	backlog []byte // flushed, but the kernel had no room
+	sent    int    // how much of backlog has gone since
+	stall   *os.File
+	writer  *Task
+}
+
+// Input returns the unconsumed bytes. They may be changed in place, and stay
+// valid until the next Fill or Rest.
+func (s *Socket) Input() []byte { return s.in[s.read:] }
+
+// Consume drops the first n bytes of Input.
+func (s *Socket) Consume(n int) { s.read += n }
+
+// Fill waits until Input has grown.
+func (s *Socket) Fill(t *Task, deadline Instant) error {
+	if s.read > 0 {
+		s.in, s.read = s.in[:copy(s.in, s.in[s.read:])], 0
+	}
+	for had := len(s.in); len(s.in) == had; {
+		if err := s.await(t, deadline); err != nil && len(s.in) == had {
+			return err
+		}
+	}
+	return nil
+}
+
+// await waits once for something to arrive.
+func (s *Socket) await(t *Task, deadline Instant) error {
+	s.Watch(t)
+	if s.state == closed {
+		s.reader = nil
+		return s.err
+	}
+	err := t.Wait(deadline)
+	s.reader = nil
+	return err
+}
+
+// Watch has t woken, in place of the Handler, when input arrives or the socket
+// closes. It lets a task wait on several sockets; Watch(nil) ends it.
+func (s *Socket) Watch(t *Task) {
+	s.reader = t
+	if t != nil && s.state == parked {
+		s.attach()
+	}
+}
+
+// Rest tells the socket that its owner is done for now. If all input is
+// consumed, the buffer goes back to the loop.
+func (s *Socket) Rest() {
+	if s.read < len(s.in) {
+		return
+	}
+	s.loop.buffers.put(s.in)
+	s.in, s.read = nil, 0
+	if s.state == parked {
+		s.attach()
+	}
+}
+
+// Err returns why the socket is closed or cannot be written, or nil.
+func (s *Socket) Err() error { return s.err }
+
+// Close closes the socket at once. Output that the kernel has not taken is
+// lost, so Drain first where the tail matters.
+func (s *Socket) Close() { s.shut(net.ErrClosed) }
+
+func (s *Socket) onData(data []byte) {
+	if s.in == nil {
+		s.in = s.loop.buffers.get()
+	}
+	var err error
+	if s.tls == nil {
+		s.in = append(s.in, data...)
+	} else {
+		s.in, err = s.tls.decrypt(s.in, data)
+	}
+	switch {
+	case s.reader != nil:
+		s.reader.Wake()
+	case len(s.Input()) > readAhead:
+		s.park()
+		fallthrough
+	default:
+		if s.Handler != nil && len(s.Input()) > 0 {
+			s.Handler.OnInput()
+		}
+	}
+	if err != nil {
+		s.fail(err)
+	}
+}
+
+// fail closes the socket for a cause that its owner has not seen.
+func (s *Socket) fail(cause error) {
+	if s.state == closed {
+		return
+	}
+	s.shut(cause)
+	if s.Handler != nil {
+		s.Handler.OnClose(cause)
+	}
+}
+
+func (s *Socket) shut(cause error) {
+	if s.state == closed {
+		return
+	}
+	s.state, s.fd = closed, -1
+	s.stopWriting(cause)
+	s.leaveLoop()
+	s.releaseHeld()
+	s.reader.Wake()
+}
+
+func (s *Socket) leaveLoop() {
+	if c := s.conn; c != nil {
+		s.conn = nil
+		c.SetContext(nil)
+		if err := s.loop.events.Close(c); err != nil {
+			s.loop.log.Warn("cannot close a socket", "error", err)
+		}
+	}
+}
+
+func (s *Socket) releaseHeld() {
+	if s.held != nil {
+		closeQuietly(s.held)
+		s.held = nil
+	}
+}
