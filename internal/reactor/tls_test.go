@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
@@ -25,7 +26,7 @@ func selfSigned(t *testing.T, version uint16) *tls.Config {
 	public, private, err := ed25519.GenerateKey(nil)
 	check(t, err)
 	template := &x509.Certificate{DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(nil, template, template, public, private)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	check(t, err)
 	cert, err := x509.ParseCertificate(der)
 	check(t, err)
