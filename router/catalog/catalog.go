@@ -1,0 +1,137 @@
+// Package catalog describes the logical databases: their shards, what the
+// configuration says about their tables, and what the first shard holds.
+//
+// A Catalog and all that it leads to are immutable, so every loop can share one;
+// a change makes a new Catalog. The package does no I/O: the caller runs Queries
+// and hands the rows to Build.
+package catalog
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Catalog is a snapshot of all logical databases.
+type Catalog struct {
+	databases map[string]*Database // by Database.key
+}
+
+// New returns a catalog of the given databases.
+func New(databases ...*Database) *Catalog { return (&Catalog{}).With(databases...) }
+
+// With returns a copy of c in which the given databases are added or replaced.
+func (c *Catalog) With(databases ...*Database) *Catalog {
+	next := &Catalog{databases: make(map[string]*Database, len(c.databases)+len(databases))}
+	for _, db := range c.databases {
+		if !slices.ContainsFunc(databases, func(d *Database) bool { return d.Name == db.Name }) {
+			next.databases[db.key(db.Name)] = db
+		}
+	}
+	for _, db := range databases {
+		next.databases[db.key(db.Name)] = db
+	}
+	return next
+}
+
+// Database returns the logical database with the given name, or nil.
+func (c *Catalog) Database(name string) *Database {
+	if db := c.databases[name]; db != nil {
+		return db
+	}
+	if db := c.databases[strings.ToLower(name)]; db != nil && db.FoldsNames {
+		return db
+	}
+	return nil
+}
+
+// Databases returns all databases, ordered by name.
+func (c *Catalog) Databases() []*Database { return sorted(c.databases) }
+
+// Shard is one physical database.
+type Shard struct {
+	Index    int
+	Host     string
+	Database string
+}
+
+// Database is a logical database.
+type Database struct {
+	Name   string
+	Shards []Shard
+	// FoldsNames says that lower_case_table_names is not 0: names of databases,
+	// tables, views and table aliases match in any case.
+	FoldsNames bool
+	// Charset and Collation are the defaults for new tables.
+	Charset, Collation string
+
+	tables   map[string]*Table // by key
+	views    map[string]*View  // by key
+	routines map[routineName]*Routine
+}
+
+func (db *Database) key(name string) string {
+	if db.FoldsNames {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// Table returns a base table that exists or that the configuration lists, or nil.
+func (db *Database) Table(name string) *Table { return db.tables[db.key(name)] }
+
+// Tables returns all that Table can, ordered by name.
+func (db *Database) Tables() []*Table { return sorted(db.tables) }
+
+// View returns the view with the given name, or nil.
+func (db *Database) View(name string) *View { return db.views[db.key(name)] }
+
+// Views returns all views, ordered by name.
+func (db *Database) Views() []*View { return sorted(db.views) }
+
+// Function returns the stored function with the given name, or nil.
+func (db *Database) Function(name string) *Routine {
+	return db.routines[routineName{strings.ToLower(name), true}]
+}
+
+// Procedure returns the stored procedure with the given name, or nil.
+func (db *Database) Procedure(name string) *Routine {
+	return db.routines[routineName{strings.ToLower(name), false}]
+}
+
+// View is a view on the first shard.
+type View struct {
+	Name string
+	// Definition is the SELECT as the server prints it, in physical names. It is
+	// empty if the backend account lacks the SHOW VIEW privilege.
+	Definition string
+	Columns    []*Column
+}
+
+// Routine is a stored function or procedure on the first shard.
+type Routine struct {
+	Name    string
+	Body    []byte // nil if the backend account may not see it
+	SQLMode string // under which Body is read
+}
+
+type routineName struct {
+	lower    string
+	function bool
+}
+
+const hiddenPrefix = "_caracal_"
+
+// Hidden reports whether name is reserved for Caracal's own tables, which no
+// catalog holds.
+func Hidden(name string) bool {
+	return len(name) >= len(hiddenPrefix) && strings.EqualFold(name[:len(hiddenPrefix)], hiddenPrefix)
+}
+
+func sorted[V any](m map[string]V) []V {
+	values := make([]V, 0, len(m))
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[name])
+	}
+	return values
+}

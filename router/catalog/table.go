@@ -1,0 +1,194 @@
+package catalog
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/placement"
+)
+
+// Kind says how a table's rows are spread over the shards.
+type Kind uint8
+
+// The kinds of table.
+const (
+	Plain   Kind = iota // on the first shard only
+	Sharded             // each row where a rule puts its key
+	Global              // a copy on every shard
+	Child               // each row with its parent row
+)
+
+// String returns the kind's name in lower case.
+func (k Kind) String() string { return [...]string{"plain", "sharded", "global", "child"}[k] }
+
+// Table is a base table, as the configuration and the first shard describe it.
+type Table struct {
+	Name     string
+	Database *Database
+	Kind     Kind
+	// Exists is false for a listed table that has not been created. It has no
+	// columns, no Key and no Placer.
+	Exists bool
+	// Err, if not nil, says why the table's rows cannot be placed. It is the
+	// answer to every statement on the table but the DDL that may repair it.
+	Err *codec.Error
+
+	Engine      string
+	Columns     []*Column // in order, the invisible ones too
+	Primary     *Index    // nil if there is none
+	Indexes     []*Index  // all, ordered by name
+	Triggers    []*Trigger
+	ForeignKeys []*ForeignKey
+	// ReferencedBy holds the foreign keys in this database that refer to the table.
+	ReferencedBy []*ForeignKey
+
+	// KeyName is the configured shard key of a Sharded or Child table, and Key
+	// that column. Key is set if the table exists and Err is nil.
+	KeyName string
+	Key     *Column
+	// Placer places Key. A Child has one only if it refers to a column that a
+	// rule places; other children find their shard through their parent row.
+	Placer          *placement.Placer
+	RequireShardKey bool
+
+	Parent *Table
+	// ParentColumn is the column of Parent that Key refers to. It is nil while
+	// the parent does not exist.
+	ParentColumn *Column
+	Children     []*Table
+
+	rule             *placement.Rule // the table's own, or the one that it inherits
+	parentColumnName string
+	columns          map[string]*Column // by name in lower case
+}
+
+// Column returns the column with the given name, in any case, or nil.
+func (t *Table) Column(name string) *Column { return t.columns[strings.ToLower(name)] }
+
+// AutoIncrement returns the table's AUTO_INCREMENT column, or nil.
+func (t *Table) AutoIncrement() *Column {
+	for _, c := range t.Columns {
+		if c.AutoIncrement {
+			return c
+		}
+	}
+	return nil
+}
+
+// Column is a column of a table or a view.
+type Column struct {
+	Name       string
+	Position   int    // from 0
+	DataType   string // "bigint"
+	ColumnType string // "bigint unsigned"
+	Unsigned   bool
+	Length     int64 // characters of CHAR and VARCHAR; bytes of other strings
+	Precision  int
+	Scale      int // decimals of a number, or of a time's seconds
+	Charset    string
+	Collation  string
+	Nullable   bool
+
+	// Default is nil if there is none, or it is NULL. Otherwise it is an
+	// expression's text, or a constant without quotes and escapes.
+	Default             []byte
+	DefaultIsExpression bool
+	AutoIncrement       bool
+	Generated           bool
+	Expression          string // of a generated column
+	Invisible           bool
+	OnUpdate            bool // ON UPDATE CURRENT_TIMESTAMP
+}
+
+// KeyType returns the column's type as package placement takes it.
+func (c *Column) KeyType() placement.Column {
+	return placement.Column{
+		DataType: c.DataType, Unsigned: c.Unsigned, Length: c.Length,
+		Precision: c.Precision, Scale: c.Scale, Collation: c.Collation,
+	}
+}
+
+// DefaultValue returns what to place a row by when it gives the column no value.
+// That is the zero Value if only the server can tell.
+func (c *Column) DefaultValue() placement.Value {
+	switch {
+	case c.DefaultIsExpression || c.AutoIncrement || c.Generated:
+		return placement.Value{}
+	case c.Default == nil:
+		return placement.Null()
+	case bytes.HasPrefix(c.Default, []byte("0x")) || bytes.ContainsRune(c.Default, '?') || strings.Contains(c.DataType, "binary"):
+		// This is how information_schema shows what utf8mb3 cannot hold.
+		return placement.Value{}
+	}
+	return placement.String(c.Default, placement.UTF8MB4)
+}
+
+// Index is a key or another index.
+type Index struct {
+	Name   string // "PRIMARY" for the primary key
+	Unique bool
+	Type   string // "BTREE", "HASH", "FULLTEXT" or "SPATIAL"
+	Parts  []IndexPart
+}
+
+// IndexPart is one column or expression of an index.
+type IndexPart struct {
+	Column     *Column // nil for an expression
+	Prefix     int     // how much of a string is indexed; 0 for all
+	Descending bool
+}
+
+// Covers reports whether the whole of column c is part of the index.
+func (x *Index) Covers(c *Column) bool {
+	for _, part := range x.Parts {
+		if part.Column == c && part.Prefix == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Trigger is a trigger on a table. A backend account without the TRIGGER
+// privilege may see none.
+type Trigger struct {
+	Name    string
+	Timing  string // "BEFORE" or "AFTER"
+	Event   string // "INSERT", "UPDATE" or "DELETE"
+	Body    []byte // nil if the backend account may not see it
+	SQLMode string // under which Body is read
+}
+
+// ForeignKey is a foreign key constraint.
+type ForeignKey struct {
+	Name    string
+	Table   *Table
+	Columns []string
+	// RefDatabase is a physical name, or empty for the table's own database.
+	RefDatabase        string
+	RefTable           string
+	RefColumns         []string
+	OnUpdate, OnDelete string // "CASCADE", "SET NULL", "SET DEFAULT" or "RESTRICT"
+}
+
+// Colocated reports whether rows of a and b that have equal values in columns
+// ac and bc always lie on the same shard. Like the placing of child rows, it
+// takes it that no value of a parent column occurs on two shards.
+func Colocated(a *Table, ac *Column, b *Table, bc *Column) bool {
+	if a.Database != b.Database || ac == nil || bc == nil {
+		return false
+	}
+	if a.Placer != nil && b.Placer != nil && ac == a.Key && bc == b.Key {
+		return a.Placer.Same(b.Placer)
+	}
+	rootA, rootB := a.referenced(ac), b.referenced(bc)
+	return rootA == rootB && (rootA != ac || rootB != bc)
+}
+
+// referenced follows a child's key to the column that it takes its values from.
+func (t *Table) referenced(c *Column) *Column {
+	for c == t.Key && t.ParentColumn != nil {
+		t, c = t.Parent, t.ParentColumn
+	}
+	return c
+}

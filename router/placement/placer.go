@@ -1,0 +1,155 @@
+// Package placement says on which shard a key lives.
+//
+// A Placer joins a rule to the type of a key column. It first converts a
+// client's constant as the server would, then asks the rule. Where servers or
+// SQL modes convert differently it follows all of them, so it needs to know
+// nothing about the session but its charset. Nothing here does I/O, and
+// integer, date and short UTF-8 keys are placed without allocating.
+package placement
+
+import (
+	"slices"
+
+	"github.com/caracal-proxy/caracal/codec"
+)
+
+// Placer places the keys of one table. It is immutable and safe for concurrent use.
+//
+// A NULL key lives where the type's implicit default does (0, the empty string,
+// the zero date), since that is what a NOT NULL column may store in its place.
+type Placer struct {
+	column keyType
+	rule   rule
+	shards int
+	all    Set
+
+	ruleType string
+	bounds   []key
+}
+
+// New returns the Placer for a key column under a rule, or a refusal that says
+// why the rule cannot place such a column. It is also the check to make before
+// a table is created.
+func New(r Rule, c Column, shards int) (*Placer, *codec.Error) {
+	column, err := newKeyType(c)
+	if err != nil {
+		return nil, err
+	}
+	p := &Placer{column: column, shards: shards, all: All(shards), ruleType: r.Type}
+	if p.bounds, err = column.bounds(r.Bounds, shards); err != nil {
+		return nil, err
+	}
+	if p.rule, err = newRule(r.Type, p.bounds, &p.column, shards); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// All returns every shard of the table.
+func (p *Placer) All() Set { return p.all }
+
+// Same reports whether keys that are equal in a join of p's column with q's
+// always live on the same shard.
+func (p *Placer) Same(q *Placer) bool {
+	return p.ruleType == q.ruleType && p.shards == q.shards &&
+		p.column.class == q.column.class && p.column.fold == q.column.fold &&
+		slices.EqualFunc(p.bounds, q.bounds, func(a, b key) bool { return a.compare(b) == 0 })
+}
+
+// Equal returns the shards that can hold a row whose key equals v, by = or <=>,
+// as an item of IN or in a row comparison; for NULL, those where the key IS NULL.
+// A string must yield to the column's collation, as literals and parameters do;
+// one with a COLLATE clause, or from a user variable, does not.
+func (p *Placer) Equal(v Value) Set {
+	if k, ok := p.column.plain(v); ok {
+		return Of(p.rule.shard(k))
+	}
+	in, ok := p.column.compared(v)
+	if !ok {
+		return p.all
+	}
+	return p.between(in.lo, in.hi)
+}
+
+// End is one end of a range. The zero End is a missing one.
+type End struct {
+	value     Value
+	set, open bool
+}
+
+// Closed returns the end of a range that includes v.
+func Closed(v Value) End { return End{value: v, set: true} }
+
+// Open returns the end of a range that stops short of v.
+func Open(v Value) End { return End{value: v, set: true, open: true} }
+
+// Range returns the shards that can hold a row whose key lies between lo and
+// hi. The set is empty if no key does.
+func (p *Placer) Range(lo, hi End) Set {
+	if !p.column.ordered() {
+		return p.all
+	}
+	first, firstOK := p.column.end(lo, true)
+	last, lastOK := p.column.end(hi, false)
+	switch {
+	case !firstOK || !lastOK:
+		return p.all
+	case first.compare(last) > 0:
+		return Set{}
+	}
+	return p.between(first, last)
+}
+
+// Write returns the shard of the value that the server stores when v is
+// assigned to the key column; should the server reject v, any shard does so.
+// When sure is false, have the server convert v and pass the result to Stored.
+// The caller resolves DEFAULT, and the NULL or 0 that asks for AUTO_INCREMENT.
+func (p *Placer) Write(v Value) (shard int, sure bool) {
+	if k, ok := p.column.plain(v); ok {
+		return p.rule.shard(k), true
+	}
+	in, ok := p.column.assigned(v)
+	if !ok {
+		return 0, false
+	}
+	shards := p.between(in.lo, in.hi)
+	return shards.First(), shards.Count() == 1
+}
+
+// Stored returns the shard of a value read from the key column: Null, a String
+// from a text row, or a number or date from a binary one. Read text in a charset
+// that loses nothing. It fails for text that is not valid in its charset.
+func (p *Placer) Stored(v Value) (shard int, ok bool) {
+	k, ok := p.column.stored(v)
+	if !ok {
+		return 0, false
+	}
+	return p.rule.shard(k), true
+}
+
+// between returns the shards of the keys from lo to hi, both included.
+func (p *Placer) between(lo, hi key) Set {
+	if lo.compare(hi) == 0 {
+		return Of(p.rule.shard(lo))
+	}
+	if shards, ok := p.rule.between(lo, hi); ok {
+		return shards
+	}
+	if !p.column.whole() || lo.wide != nil || hi.wide != nil {
+		return p.all
+	}
+	// A run much longer than the number of shards reaches nearly all of them.
+	var shards Set
+	for range 2*p.shards + 8 {
+		shards = shards.Union(Of(p.rule.shard(lo)))
+		if lo.compare(hi) == 0 || shards.Count() == p.shards {
+			return shards
+		}
+		lo = lo.step(true, 0)
+	}
+	return p.all
+}
+
+func refuse(what, wayOut string) *codec.Error {
+	return codec.Refuse("Caracal does not support %s: %s", what, wayOut)
+}

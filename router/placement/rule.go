@@ -1,0 +1,110 @@
+package placement
+
+import (
+	"encoding/binary"
+	"sort"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/caracal-proxy/caracal/codec"
+)
+
+// Rule is a placement rule as configured.
+type Rule struct {
+	Type   string  // "hash", "mod" or "range"
+	Bounds []Value // for "range": the first key of shards 1, 2, ...
+}
+
+// rule maps keys to shards. What a rule answers is stored in where rows lie,
+// so it must never change.
+type rule interface {
+	shard(k key) int
+	// between returns the shards of the keys from lo to hi, or false if the
+	// rule scatters neighbouring keys.
+	between(lo, hi key) (Set, bool)
+}
+
+func newRule(name string, bounds []key, t *keyType, shards int) (rule, *codec.Error) {
+	switch name {
+	case "hash":
+		return hashRule{class: t.class, fold: t.fold, shards: shards}, nil
+	case "mod":
+		if !t.whole() {
+			return nil, refuse("rule mod on a key of type "+t.name, "use an integer key, or rule hash")
+		}
+		return modRule(shards), nil
+	case "range":
+		if !t.ordered() {
+			return nil, refuse("a range rule on a key of type "+t.name, "use a number or a date as the key, or rule hash")
+		}
+		return rangeRule(bounds), nil
+	}
+	return nil, refuse("the rule type "+name, "use hash, mod or range")
+}
+
+// modRule is |key| mod the number of shards.
+type modRule uint64
+
+func (n modRule) shard(k key) int {
+	if k.wide != nil {
+		return int(k.wide.Abs().Mod(key{mag: uint64(n)}.decimal()).IntPart())
+	}
+	return int(k.mag % uint64(n))
+}
+
+func (modRule) between(_, _ key) (Set, bool) { return Set{}, false }
+
+// rangeRule holds the first key of each shard but the first.
+type rangeRule []key
+
+func (bounds rangeRule) shard(k key) int {
+	return sort.Search(len(bounds), func(i int) bool { return k.compare(bounds[i]) < 0 })
+}
+
+func (bounds rangeRule) between(lo, hi key) (Set, bool) {
+	return span(bounds.shard(lo), bounds.shard(hi)), true
+}
+
+// hashRule is the jump consistent hash of the XXH64 of a key's bytes.
+type hashRule struct {
+	class  class
+	fold   *fold
+	shards int
+}
+
+func (h hashRule) shard(k key) int { return jump(h.sum(k), h.shards) }
+
+func (hashRule) between(_, _ key) (Set, bool) { return Set{}, false }
+
+func (h hashRule) sum(k key) uint64 {
+	switch {
+	case h.class == classText:
+		return h.fold.sum(k.text)
+	case h.class == classBinary:
+		// BINARY pads with zero bytes; without them, the width does not matter.
+		b := k.text
+		for len(b) > 0 && b[len(b)-1] == 0 {
+			b = b[:len(b)-1]
+		}
+		return xxhash.Sum64(b)
+	case k.wide != nil:
+		return xxhash.Sum64String(k.wide.String())
+	case k.neg:
+		k.mag = -k.mag
+	}
+	var b [8]byte
+	binary.LittleEndian.PutUint64(b[:], k.mag)
+	return xxhash.Sum64(b[:])
+}
+
+// jump is the jump consistent hash of Lamping and Veach: one more bucket takes
+// an equal share from each of the others, and no other key moves.
+func jump(sum uint64, buckets int) int {
+	var bucket int64
+	for next := int64(0); next < int64(buckets); {
+		bucket = next
+		sum = sum*2862933555777941757 + 1
+		next = int64(float64(bucket+1) * (float64(1<<31) / float64(sum>>33+1)))
+	}
+	return int(bucket)
+}
