@@ -1,0 +1,169 @@
+// Package config reads and checks the configuration file, whose keys
+// docs/configuration.md describes.
+//
+// A Config is complete: defaults are filled in, secrets and certificates are
+// read, and every name in it refers to something that exists. It is shared
+// between loops without locks, so nothing may change it after loading.
+package config
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"time"
+)
+
+// Config is a whole configuration file.
+type Config struct {
+	Server    Server
+	Users     map[string]*User
+	Hosts     map[string]*Host
+	Databases map[string]*Database
+}
+
+// Server is the client side of the proxy.
+type Server struct {
+	Listen           string // host:port
+	Socket           string // absolute path of a unix socket, or empty
+	Loops            int    // at least 1
+	MaxClients       int
+	MaxPacket        int // bytes
+	LoginTimeout     time.Duration
+	IdleTimeout      time.Duration
+	WriteTimeout     time.Duration
+	StatementTimeout time.Duration // 0 for none; no other duration can be 0
+	Batching         bool
+	AuthPlugin       string // caching_sha2_password or mysql_native_password
+	LogLevel         slog.Level
+	LogFormat        string      // text or json
+	TLS              *tls.Config // nil if TLS is not offered
+	RequireTLS       bool
+}
+
+// User is an account that clients log in with.
+type User struct {
+	Name            string
+	Password        Password
+	Databases       []string // keys of Config.Databases
+	ReadOnly        bool
+	Tables          map[TableName]Rights // nil for no restriction; read it through Rights
+	Networks        []netip.Prefix       // nil for any
+	MaxConnections  int                  // 0 for no limit
+	RequireShardKey bool
+}
+
+// Password holds what is needed to check a user's password. A user configured
+// with password_hash has only one of the two hashes.
+type Password struct {
+	Empty  bool   // clients send no scramble for the empty password
+	Native []byte // SHA1(SHA1(password)), or nil
+	SHA256 []byte // SHA256(SHA256(password)), or nil
+}
+
+// TableName is a table of a logical database. The table "*" stands for those not named.
+type TableName struct{ Database, Table string }
+
+// Rights is a set of things that a user may do with a table.
+type Rights uint8
+
+// The rights.
+const (
+	Select Rights = 1 << iota
+	Insert
+	Update
+	Delete
+	DDL
+	Execute
+	AllRights = Select | Insert | Update | Delete | DDL | Execute
+)
+
+// Rights returns what the user may do with a table or routine of one of their
+// databases, read_only included.
+func (u *User) Rights(database, table string) Rights {
+	allowed := AllRights
+	if u.ReadOnly {
+		allowed = Select
+	}
+	if u.Tables == nil {
+		return allowed
+	}
+	if rights, ok := u.Tables[TableName{database, table}]; ok {
+		return allowed & rights
+	}
+	// A server may ignore the case of table names, so another spelling must
+	// not escape an entry that is stricter than "*".
+	for name, rights := range u.Tables {
+		if name.Database == database && strings.EqualFold(name.Table, table) {
+			allowed &= rights
+		}
+	}
+	return allowed & u.Tables[TableName{database, "*"}]
+}
+
+// Host is a replication group, and the pool that is kept to each of its servers.
+type Host struct {
+	Name           string
+	Servers        []Address // exactly one
+	User           string
+	Password       string
+	MinConnections int // at most MaxConnections
+	MaxConnections int
+	MaxWaiting     int
+	PoolTimeout    time.Duration
+	ConnectTimeout time.Duration
+	IdleTimeout    time.Duration
+	Lifetime       time.Duration
+	Keepalive      time.Duration
+	StatementCache int // at least 1
+}
+
+// Address says how to reach one server.
+type Address struct {
+	Network string      // tcp or unix, as net.Dial takes it
+	Addr    string      // host:port, or a path
+	TLS     *tls.Config // with ServerName set; nil for a plain connection
+}
+
+// Database is a logical database.
+type Database struct {
+	Name        string
+	Shards      []Shard
+	Snapshot    bool // isolation = "snapshot"
+	GatherLimit int  // bytes
+	Tables      map[string]*Table
+}
+
+// Shard is a physical database.
+type Shard struct {
+	Host     string // a key of Config.Hosts
+	Database string
+}
+
+// Table is a listed table. It is global, a child (Parent is set), or placed by Rule.
+type Table struct {
+	Name            string
+	Global          bool
+	Key             string // empty if Global
+	Rule            Rule   // zero for global and child tables
+	Parent          string // a distributed table of the same database
+	ParentColumn    string // the parent's column that Key refers to
+	RequireShardKey bool
+}
+
+// Rule is a way of placing rows by their key.
+type Rule struct {
+	Name string
+	Type string // RuleMod, RuleHash or RuleRange
+	// Bounds holds a range rule's first value for each shard after the first,
+	// strictly rising. They are all numbers (int64 or float64), or all
+	// time.Time, in UTC with the wall clock as written.
+	Bounds []any
+}
+
+// The types of rule. The first two are also the names of built-in rules.
+const (
+	RuleMod   = "mod"
+	RuleHash  = "hash"
+	RuleRange = "range"
+)

@@ -1,0 +1,155 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// layout reads the databases, which refer to hosts and rules and must not overlap.
+type layout struct {
+	hosts  map[string]*Host
+	rules  map[string]Rule
+	owners map[physical]string // the shard that each serves, in words
+}
+
+// physical identifies a database by its server, since two hosts may name the same one.
+type physical struct{ server, database string }
+
+func newLayout(hosts map[string]*Host, rules *section) *layout {
+	return &layout{hosts: hosts, rules: readRules(rules), owners: map[physical]string{}}
+}
+
+func (l *layout) readDatabase(name string, s *section) *Database {
+	d := &Database{
+		Name:        name,
+		Snapshot:    s.choice("isolation", "", "snapshot") == "snapshot",
+		GatherLimit: s.size("gather_limit", 256*miB, 1024*giB),
+		Tables:      map[string]*Table{},
+	}
+	if fault := databaseNameFault(name); fault != "" {
+		s.failName("%s", fault)
+	}
+	for _, text := range s.requiredList("shards", `["a/shop_0", "a/shop_1"]`) {
+		d.Shards = append(d.Shards, l.readShard(s, text))
+	}
+	sections := maps.Collect(s.child("tables").children())
+	names := slices.Sorted(maps.Keys(sections))
+	for _, name := range names {
+		d.Tables[name] = l.readTable(name, sections[name], len(d.Shards))
+	}
+	for _, name := range names {
+		checkParent(sections[name], d.Tables[name], d.Tables)
+	}
+	return d
+}
+
+func (l *layout) readShard(s *section, text string) Shard {
+	hostName, database, ok := strings.Cut(text, "/")
+	host, fault := l.hosts[hostName], databaseNameFault(database)
+	switch {
+	case !ok:
+		s.fail("shards", `%q is not host/database; write it like "a/shop_0"`, text)
+	case host == nil:
+		s.fail("shards", "there is no [hosts.%s]; %s", hostName, suggest(hostName, slices.Sorted(maps.Keys(l.hosts))))
+	case fault != "":
+		s.fail("shards", "%s", fault)
+	default:
+		for _, server := range host.Servers {
+			place := physical{server.Addr, database}
+			if owner, taken := l.owners[place]; taken {
+				s.fail("shards", "%q is the same database as %s; give each shard its own", text, owner)
+			}
+			l.owners[place] = fmt.Sprintf("%q of %s", text, s.path)
+		}
+	}
+	return Shard{Host: hostName, Database: database}
+}
+
+func (l *layout) readTable(name string, s *section, shards int) *Table {
+	t := &Table{Name: name, Global: s.bool("global", false), Key: s.text("key"), RequireShardKey: s.bool("require_shard_key", false)}
+	rule, parent := s.text("rule"), s.text("parent")
+	if fault := nameFault(name); fault != "" {
+		s.failName("%s", fault)
+	}
+	if t.Global {
+		if t.Key != "" || rule != "" || parent != "" || t.RequireShardKey {
+			s.fail("global", "a global table is whole on every shard; remove global, or key, rule, parent and require_shard_key")
+		}
+		return t
+	}
+	if t.Key == "" {
+		s.fail("key", `is missing; name the shard key, as in key = "id", or set global = true`)
+	} else if fault := nameFault(t.Key); fault != "" {
+		s.fail("key", "%s", fault)
+	}
+	if parent == "" {
+		t.Rule = l.findRule(s, cmp.Or(rule, RuleHash), shards)
+		return t
+	}
+	if rule != "" {
+		s.fail("rule", "a child table lives with its parent; remove rule or parent")
+	}
+	t.Parent, t.ParentColumn, _ = strings.Cut(parent, ".")
+	if t.Parent == "" || t.ParentColumn == "" || strings.Contains(t.ParentColumn, ".") {
+		s.fail("parent", `%q is not table.column; write it like "orders.id"`, parent)
+	}
+	return t
+}
+
+func (l *layout) findRule(s *section, name string, shards int) Rule {
+	rule, ok := l.rules[name]
+	switch {
+	case !ok:
+		s.fail("rule", "there is no [rules.%s]; %s", name, suggest(name, slices.Sorted(maps.Keys(l.rules))))
+	case rule.Bounds != nil && shards > 0 && len(rule.Bounds) != shards-1:
+		s.fail("rule", "rules.%s has %d bounds, but %d shards need %d: the first value of each shard after the first",
+			name, len(rule.Bounds), shards, shards-1)
+	}
+	return rule
+}
+
+func checkParent(s *section, t *Table, tables map[string]*Table) {
+	if t.Parent == "" {
+		return
+	}
+	parent := tables[t.Parent]
+	switch {
+	case parent == nil:
+		s.fail("parent", "the table %q is not listed; list it with its key, or %s", t.Parent, suggest(t.Parent, slices.Sorted(maps.Keys(tables))))
+	case parent.Global:
+		s.fail("parent", "%q is global, so its rows have no one shard; remove parent to place this table by its key", t.Parent)
+	}
+	for steps := 0; parent != nil && parent.Parent != "" && steps < len(tables); steps++ {
+		if parent == t {
+			s.fail("parent", "the chain of parents leads back to %q; give one table in it a rule instead", t.Name)
+		}
+		parent = tables[parent.Parent]
+	}
+}
+
+// nameFault says why a name cannot be used in MySQL, or returns "".
+func nameFault(name string) string {
+	const longest = 64
+	switch {
+	case name == "" || utf8.RuneCountInString(name) > longest:
+		return fmt.Sprintf("the name %q must have 1 to %d characters", name, longest)
+	case strings.TrimSpace(name) != name || strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Sprintf("the name %q has stray spaces or control characters; remove them", name)
+	case strings.HasPrefix(strings.ToLower(name), "_caracal_"):
+		return fmt.Sprintf("the name %q is reserved; choose one that does not start with _caracal_", name)
+	}
+	return ""
+}
+
+func databaseNameFault(name string) string {
+	switch strings.ToLower(name) {
+	case "mysql", "information_schema", "performance_schema", "sys":
+		return fmt.Sprintf("the name %q is reserved for the server's own database; choose another", name)
+	}
+	return nameFault(name)
+}

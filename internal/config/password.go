@@ -1,0 +1,71 @@
+package config
+
+import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// readSecret returns the password from the one key that gives it. A key among
+// alternatives counts as that one, but is left for the caller to read.
+func readSecret(s *section, alternatives ...string) string {
+	keys := append([]string{"password", "password_file", "password_env"}, alternatives...)
+	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !s.has(key) })
+	if len(given) == 0 {
+		s.fail("password", `is missing; set one of %s (password = "" for none)`, strings.Join(keys, ", "))
+		return ""
+	}
+	if len(given) > 1 {
+		s.fail(given[1], "conflicts with %s; keep one of them", given[0])
+	}
+
+	var secret string
+	switch key := given[0]; key {
+	case "password":
+		secret, _ = typed[string](s, key, "text in quotes")
+	case "password_file":
+		raw, _ := s.fileContents(key)
+		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+		secret = strings.TrimRight(string(text), "\r\n")
+		if err != nil || secret == "" || strings.Contains(secret, "\n") {
+			s.fail(key, `the file must hold the password on one line (for none, write password = "")`)
+		}
+	case "password_env":
+		name := s.text(key)
+		if secret = os.Getenv(name); secret == "" {
+			s.fail(key, `the environment variable %q is unset or empty; set it (for no password, write password = "")`, name)
+		}
+	}
+	return secret
+}
+
+func readPassword(s *section) Password {
+	secret := readSecret(s, "password_hash")
+	if !s.has("password_hash") {
+		once1, once256 := sha1.Sum([]byte(secret)), sha256.Sum256([]byte(secret))
+		twice1, twice256 := sha1.Sum(once1[:]), sha256.Sum256(once256[:])
+		return Password{Empty: secret == "", Native: twice1[:], SHA256: twice256[:]}
+	}
+	text := s.text("password_hash")
+	p := Password{Native: decodeHash(text, "*", sha1.Size), SHA256: decodeHash(text, "sha256:", sha256.Size)}
+	if p.Native == nil && p.SHA256 == nil {
+		s.fail("password_hash", `must be "*" and 40 hex digits, or "sha256:" and 64; `+
+			`SELECT CONCAT('sha256:', SHA2(UNHEX(SHA2('the password', 256)), 256)) makes one`)
+	}
+	return p
+}
+
+func decodeHash(text, prefix string, size int) []byte {
+	digits, ok := strings.CutPrefix(text, prefix)
+	hash, err := hex.DecodeString(digits)
+	if !ok || err != nil || len(hash) != size {
+		return nil
+	}
+	return hash
+}

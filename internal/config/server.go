@@ -1,0 +1,53 @@
+package config
+
+import (
+	"cmp"
+	"log/slog"
+	"runtime"
+	"time"
+)
+
+const (
+	maxLoops      = 256 // the most that gnet runs
+	maxSocketPath = 103 // the shortest sun_path among the systems, less its NUL
+)
+
+func readServer(s *section) Server {
+	server := Server{
+		Listen:           cmp.Or(s.text("listen"), "127.0.0.1:8066"),
+		Socket:           s.filePath("socket"),
+		Loops:            cmp.Or(s.int("loops", 0, 0, maxLoops), min(runtime.GOMAXPROCS(0), maxLoops)),
+		MaxClients:       s.int("max_clients", 20_000, 1, maxCount),
+		MaxPacket:        s.size("max_packet", 64*miB, giB),
+		LoginTimeout:     s.duration("login_timeout", 10*time.Second),
+		IdleTimeout:      s.duration("idle_timeout", 8*time.Hour),
+		WriteTimeout:     s.duration("write_timeout", 10*time.Minute),
+		StatementTimeout: s.duration("statement_timeout", 0),
+		Batching:         s.bool("batching", true),
+		AuthPlugin:       s.choice("auth_plugin", "caching_sha2_password", "mysql_native_password"),
+		LogLevel:         readLogLevel(s),
+		LogFormat:        s.choice("log_format", "text", "json"),
+		TLS:              readServerTLS(s),
+	}
+	if _, _, ok := splitAddress(server.Listen); !ok {
+		s.fail("listen", `%q is not host:port; write it like "127.0.0.1:8066", or ":8066" for every interface`, server.Listen)
+	}
+	if len(server.Socket) > maxSocketPath {
+		s.fail("socket", "%q is too long for a unix socket; use a path of at most %d bytes", server.Socket, maxSocketPath)
+	}
+
+	// A client could otherwise avoid showing a certificate by not using TLS.
+	verifiesClients := s.has("tls_client_ca")
+	server.RequireTLS = s.bool("require_tls", verifiesClients)
+	if (server.RequireTLS || verifiesClients) && !s.has("tls_cert") {
+		s.fail("tls_cert", "is missing; require_tls and tls_client_ca need tls_cert and tls_key")
+	}
+	s.unsupported("proxy_protocol", "the PROXY protocol is")
+	return server
+}
+
+func readLogLevel(s *section) slog.Level {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(s.choice("log_level", "info", "debug", "warn", "error"))) // slog knows all four
+	return level
+}
