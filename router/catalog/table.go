@@ -66,6 +66,9 @@ type Table struct {
 // Column returns the column with the given name, in any case, or nil.
 func (t *Table) Column(name string) *Column { return t.columns[strings.ToLower(name)] }
 
+// IsKey reports whether name, in any case, is that of the table's shard key.
+func (t *Table) IsKey(name string) bool { return t.KeyName != "" && strings.EqualFold(name, t.KeyName) }
+
 // AutoIncrement returns the table's AUTO_INCREMENT column, or nil.
 func (t *Table) AutoIncrement() *Column {
 	for _, c := range t.Columns {

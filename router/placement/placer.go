@@ -151,5 +151,5 @@ func (p *Placer) between(lo, hi key) Set {
 }
 
 func refuse(what, wayOut string) *codec.Error {
-	return codec.Refuse("Caracal does not support %s: %s", what, wayOut)
+	return codec.Refuse("there is no support for %s; %s", what, wayOut)
 }

@@ -1,0 +1,224 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/internal/config"
+)
+
+// Build returns a logical database, given its configuration and the results of
+// Queries on one of its shards, of which it keeps no byte. With no results, or
+// if the physical database is missing, no table exists.
+func Build(cfg *config.Database, results []Result) *Database {
+	b := builder{results: results, db: &Database{
+		Name:     cfg.Name,
+		tables:   map[string]*Table{},
+		views:    map[string]*View{},
+		routines: map[routineName]*Routine{},
+	}}
+	for i, s := range cfg.Shards {
+		b.db.Shards = append(b.db.Shards, Shard{Index: i, Host: s.Host, Database: s.Database})
+	}
+	b.readSchema()
+	b.readTables()
+	b.readColumns()
+	b.readIndexes()
+	b.readTriggers()
+	b.readForeignKeys()
+	b.readRoutines()
+	b.db.applyLayout(cfg)
+	return b.db
+}
+
+// builder reads the results. DDL may have run between two queries, so it skips
+// any row that belongs to something that an earlier query did not show.
+type builder struct {
+	db      *Database
+	results []Result
+	mariaDB bool
+}
+
+func (b *builder) rows(query int) []row {
+	if query >= len(b.results) {
+		return nil
+	}
+	rows := make([]row, len(b.results[query]))
+	for i, cells := range b.results[query] {
+		rows[i] = cells
+	}
+	return rows
+}
+
+// inOrder returns the rows of a query whose third column is a position, sorted by it.
+func (b *builder) inOrder(query int) []row {
+	rows := b.rows(query)
+	slices.SortStableFunc(rows, func(x, y row) int { // whole numbers without leading zeros
+		return cmp.Or(cmp.Compare(len(x.bytes(2)), len(y.bytes(2))), bytes.Compare(x.bytes(2), y.bytes(2)))
+	})
+	return rows
+}
+
+func (b *builder) readSchema() {
+	for _, r := range b.rows(querySchema) {
+		b.db.FoldsNames = r.number(0) != 0
+		b.mariaDB = strings.Contains(r.text(1), "MariaDB")
+		b.db.Charset, b.db.Collation = r.text(2), r.text(3)
+	}
+}
+
+func (b *builder) readTables() {
+	for _, r := range b.rows(queryTables) {
+		switch name := r.text(0); {
+		case Hidden(name), r.text(1) == "TEMPORARY":
+		case r.text(1) == "VIEW":
+			b.db.views[b.db.key(name)] = &View{Name: name}
+		default:
+			b.db.tables[b.db.key(name)] = &Table{
+				Name: name, Database: b.db, Exists: true, Engine: r.text(2), columns: map[string]*Column{},
+			}
+		}
+	}
+	for _, r := range b.rows(queryViews) {
+		if v := b.db.View(r.text(0)); v != nil {
+			v.Definition = r.text(1)
+		}
+	}
+}
+
+func (b *builder) readColumns() {
+	for _, r := range b.inOrder(queryColumns) {
+		c := b.column(r)
+		if t := b.db.Table(r.text(0)); t != nil {
+			c.Position = len(t.Columns)
+			t.Columns = append(t.Columns, c)
+			t.columns[strings.ToLower(c.Name)] = c
+		} else if v := b.db.View(r.text(0)); v != nil {
+			c.Position = len(v.Columns)
+			v.Columns = append(v.Columns, c)
+		}
+	}
+}
+
+func (b *builder) column(r row) *Column {
+	extra := r.lower(12)
+	c := &Column{
+		Name: r.text(1), DataType: r.lower(3), ColumnType: r.text(4),
+		Length: r.number(5), Precision: int(r.number(6)), Scale: int(r.number(7)),
+		Charset: r.text(8), Collation: r.text(9), Nullable: r.text(10) == "YES",
+		Default:             bytes.Clone(r.bytes(11)),
+		DefaultIsExpression: strings.Contains(extra, "default_generated"),
+		AutoIncrement:       strings.Contains(extra, "auto_increment"),
+		Generated:           strings.Contains(extra, "virtual generated") || strings.Contains(extra, "stored generated"),
+		Expression:          r.text(13),
+		Invisible:           strings.Contains(extra, "invisible"),
+		OnUpdate:            strings.Contains(extra, "on update"),
+	}
+	// The labels of an ENUM or SET are part of its type, and may hold any word.
+	c.Unsigned = c.Collation == "" && strings.Contains(c.ColumnType, " unsigned")
+	if b.mariaDB {
+		c.Default, c.DefaultIsExpression = mariaDBDefault(c.Default)
+	}
+	return c
+}
+
+// mariaDBDefault reads a default, which MariaDB shows as SQL and MySQL as a value.
+func mariaDBDefault(sql []byte) (value []byte, isExpression bool) {
+	if sql == nil || string(sql) == "NULL" {
+		return nil, false
+	}
+	if len(bytes.Trim(sql, "+-.0123456789")) == 0 || bytes.HasPrefix(sql, []byte("b'")) {
+		return sql, false
+	}
+	if sql[0] != '\'' {
+		return sql, true
+	}
+	value = []byte{}
+	for i := 1; i < len(sql)-1; i++ {
+		c := sql[i]
+		switch {
+		case c == '\'' && (sql[i+1] != '\'' || i+2 == len(sql)):
+			return sql, true // a string, and then more
+		case c == '\'':
+			i++
+		case c == '\\':
+			i++
+			c = sql[i]
+			if k := strings.IndexByte("0nrZ", c); k >= 0 {
+				c = "\x00\n\r\x1a"[k]
+			}
+		}
+		value = append(value, c)
+	}
+	return value, false
+}
+
+func (b *builder) readIndexes() {
+	for _, r := range b.inOrder(queryIndexes) {
+		t := b.db.Table(r.text(0))
+		if t == nil {
+			continue
+		}
+		name := r.text(1)
+		i, found := slices.BinarySearchFunc(t.Indexes, name, func(x *Index, name string) int { return cmp.Compare(x.Name, name) })
+		if !found {
+			t.Indexes = slices.Insert(t.Indexes, i, &Index{Name: name, Unique: r.number(3) == 0, Type: r.text(4)})
+		}
+		x := t.Indexes[i]
+		x.Parts = append(x.Parts, IndexPart{Column: t.Column(r.text(5)), Prefix: int(r.number(6)), Descending: r.text(7) == "D"})
+		if name == "PRIMARY" {
+			t.Primary = x
+		}
+	}
+}
+
+func (b *builder) readTriggers() {
+	for _, r := range b.inOrder(queryTriggers) {
+		if t := b.db.Table(r.text(0)); t != nil {
+			t.Triggers = append(t.Triggers, &Trigger{
+				Name: r.text(1), Timing: r.text(3), Event: r.text(4), Body: body(r.bytes(5)), SQLMode: r.text(6),
+			})
+		}
+	}
+}
+
+// body copies a routine's text. A server shows one that it withholds as NULL or as empty.
+func body(text []byte) []byte { return append([]byte(nil), text...) }
+
+func (b *builder) readForeignKeys() {
+	keys := map[[2]string]*ForeignKey{}
+	for _, r := range b.inOrder(queryForeignKeyColumns) {
+		t, id := b.db.Table(r.text(0)), [2]string{r.text(0), r.text(1)}
+		if t == nil {
+			continue
+		}
+		fk := keys[id]
+		if fk == nil {
+			fk = &ForeignKey{Name: r.text(1), Table: t, RefTable: r.text(6), OnUpdate: "RESTRICT", OnDelete: "RESTRICT"}
+			keys[id] = fk
+			t.ForeignKeys = append(t.ForeignKeys, fk)
+			if b.db.key(r.text(4)) != b.db.key(r.text(5)) {
+				fk.RefDatabase = r.text(5)
+			} else if parent := b.db.Table(fk.RefTable); parent != nil {
+				parent.ReferencedBy = append(parent.ReferencedBy, fk)
+			}
+		}
+		fk.Columns, fk.RefColumns = append(fk.Columns, r.text(3)), append(fk.RefColumns, r.text(7))
+	}
+	action := strings.NewReplacer("NO ACTION", "RESTRICT") // one thing to InnoDB
+	for _, r := range b.rows(queryForeignKeys) {
+		if fk := keys[[2]string{r.text(0), r.text(1)}]; fk != nil {
+			fk.OnUpdate, fk.OnDelete = action.Replace(r.text(2)), action.Replace(r.text(3))
+		}
+	}
+}
+
+func (b *builder) readRoutines() {
+	for _, r := range b.rows(queryRoutines) {
+		if kind := r.text(1); kind == "FUNCTION" || kind == "PROCEDURE" {
+			b.db.routines[routineName{r.lower(0), kind == "FUNCTION"}] = &Routine{Name: r.text(0), Body: body(r.bytes(2)), SQLMode: r.text(3)}
+		}
+	}
+}

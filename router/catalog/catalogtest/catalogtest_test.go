@@ -1,0 +1,69 @@
+package catalogtest
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/router/catalog"
+)
+
+var update = flag.Bool("update", false, "write shop.json again")
+
+func TestDumpIsCurrent(t *testing.T) {
+	if sandbox.DefaultFlavor() != sandbox.MySQL {
+		t.Skip("the dump is MySQL's")
+	}
+	server, err := sandbox.Start(sandbox.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Stop()
+	if err := server.Exec("CREATE DATABASE shop_0 COLLATE utf8mb4_0900_ai_ci", "USE shop_0", Schema); err != nil {
+		t.Fatal(err)
+	}
+	results, err := Read(t.Context(), server.DB(), "shop_0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if *update {
+		dump = encode(t, results)
+		if err := os.WriteFile("shop.json", dump, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	live, dumped := catalog.Build(Config(Layout), results), Shop().Database("shop")
+	if got, want := len(live.Tables()), strings.Count(Schema, "CREATE TABLE"); got != want {
+		t.Fatalf("%d tables, want %d", got, want)
+	}
+	for _, table := range live.Tables() {
+		if diff := dumped.Table(table.Name).Schema().Diff(table.Schema()); diff != nil {
+			t.Errorf("%s: %q; run with -update", table.Name, diff)
+		}
+	}
+}
+
+// encode writes one row on each line.
+func encode(t *testing.T, results []catalog.Result) []byte {
+	all := make([][][]any, len(results))
+	for i, rows := range results {
+		for _, row := range rows {
+			cells := make([]any, len(row))
+			for j, cell := range row {
+				if cell != nil {
+					cells[j] = string(cell)
+				}
+			}
+			all[i] = append(all[i], cells)
+		}
+	}
+	text, err := json.Marshal(all)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(bytes.ReplaceAll(text, []byte("],["), []byte("],\n[")), '\n')
+}

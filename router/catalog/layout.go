@@ -1,0 +1,142 @@
+package catalog
+
+import (
+	"time"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/placement"
+)
+
+// applyLayout adds what the configuration says to what the shard holds. It
+// relies on package config: every parent is listed, and none is its own ancestor.
+func (db *Database) applyLayout(cfg *config.Database) {
+	listed := sorted(cfg.Tables)
+	for _, c := range listed {
+		db.list(c)
+	}
+	for _, c := range listed {
+		if t := db.Table(c.Name); c.Parent != "" && t.Err == nil {
+			t.Parent, t.parentColumnName = db.Table(c.Parent), c.ParentColumn
+			t.Parent.Children = append(t.Parent.Children, t)
+		}
+	}
+	for _, c := range listed {
+		if t := db.Table(c.Name); t.Kind != Global && t.Parent == nil {
+			t.place()
+		}
+	}
+}
+
+func (db *Database) list(c *config.Table) {
+	t := db.Table(c.Name)
+	if t == nil {
+		t = &Table{Name: c.Name, Database: db}
+		db.tables[db.key(c.Name)] = t
+	}
+	switch {
+	case t.Kind != Plain:
+		t.Err = t.refuse("the configuration lists it twice, since the server ignores the case of table names; remove one entry")
+	case db.View(c.Name) != nil:
+		t.Err = t.refuse("the configuration lists it as a table, but it is a view; drop the view or remove the entry")
+	}
+	t.KeyName, t.RequireShardKey = c.Key, c.RequireShardKey
+	switch {
+	case c.Global:
+		t.Kind = Global
+	case c.Parent != "":
+		t.Kind = Child
+	default:
+		t.Kind, t.rule = Sharded, ruleOf(c.Rule)
+	}
+}
+
+func ruleOf(c config.Rule) *placement.Rule {
+	rule := &placement.Rule{Type: c.Type}
+	for _, bound := range c.Bounds {
+		var v placement.Value
+		switch bound := bound.(type) {
+		case int64:
+			v = placement.Int(bound)
+		case float64:
+			v = placement.Float(bound)
+		case time.Time:
+			v = placement.Temporal(bound.AppendFormat(nil, "2006-01-02 15:04:05.999999"))
+		}
+		rule.Bounds = append(rule.Bounds, v)
+	}
+	return rule
+}
+
+// place finds the key and the Placer of t, and then of its descendants.
+func (t *Table) place() {
+	if p := t.Parent; p != nil {
+		t.ParentColumn = p.Column(t.parentColumnName)
+		if p.IsKey(t.parentColumnName) {
+			t.rule = p.rule
+		}
+	}
+	if t.Exists && t.Err == nil {
+		key := t.Column(t.KeyName)
+		if t.Placer, t.Err = t.placer(key); t.Err == nil {
+			t.Key = key
+		}
+	}
+	for _, child := range t.Children {
+		child.place()
+	}
+}
+
+// CheckKey returns the Err that a Sharded or Child table would have with the
+// given key column, so that DDL can be refused before it runs. Pass nil if the
+// table would lack the column.
+func (t *Table) CheckKey(key *Column) *codec.Error {
+	_, err := t.placer(key)
+	return err
+}
+
+func (t *Table) placer(key *Column) (*placement.Placer, *codec.Error) {
+	switch {
+	case key == nil:
+		return nil, t.refuse("it has no column `%s`, which is its shard key; add the column, or correct the key in the configuration", t.KeyName)
+	case key.Generated || key.OnUpdate:
+		return nil, t.refuse("its shard key `%s` is generated or has ON UPDATE, so the server would change it without moving the row; use an ordinary column", key.Name)
+	}
+	if err := t.checkParent(key); err != nil || t.rule == nil {
+		return nil, err
+	}
+	placer, err := placement.New(*t.rule, key.KeyType(), len(t.Database.Shards))
+	if err != nil {
+		return nil, t.refuse("`%s` cannot be its shard key: %s", key.Name, err.Message)
+	}
+	return placer, nil
+}
+
+func (t *Table) checkParent(key *Column) *codec.Error {
+	switch p := t.Parent; {
+	case p == nil || !p.Exists:
+		return nil
+	case p.Err != nil:
+		return p.Err
+	case t.ParentColumn == nil:
+		return t.refuse("its parent `%s` has no column `%s`; add the column, or correct the parent in the configuration", p.Name, t.parentColumnName)
+	case !compareAlike(key, t.ParentColumn):
+		return t.refuse("its key `%s` does not compare like `%s`.`%s`, which it refers to; give both the same type and collation", key.Name, p.Name, t.ParentColumn.Name)
+	}
+	return nil
+}
+
+// compareAlike reports whether two columns agree on which values are equal.
+func compareAlike(a, b *Column) bool {
+	if a.Collation != b.Collation {
+		return false
+	}
+	hash := placement.Rule{Type: config.RuleHash}
+	p, errA := placement.New(hash, a.KeyType(), 1)
+	q, errB := placement.New(hash, b.KeyType(), 1)
+	return a.DataType == b.DataType || errA == nil && errB == nil && p.Same(q)
+}
+
+func (t *Table) refuse(format string, args ...any) *codec.Error {
+	return codec.Refuse("Caracal cannot place the rows of `%s`.`%s`: "+format, append([]any{t.Database.Name, t.Name}, args...)...)
+}
