@@ -183,6 +183,7 @@ func TestEachProblemIsNamedOnce(t *testing.T) {
 		{"#server", "proxy_protocol = []", "not supported"},
 		{"#server", "[admin]\nlisten = ':1'", "c.toml:2: admin: the admin listeners are not supported"},
 		{"#server", "loops = ", "c.toml:2: not valid TOML"},
+		{"#server", "#\r#password", "control characters"},
 		{password, "password = hunter2", "c.toml:4: not valid TOML"},
 		{password, `password = "\uhunter2"`, "c.toml:4: not valid TOML"},
 		{password, `password = ["hunter2"]`, "users.app.password: must be text"},

@@ -103,16 +103,16 @@ func syntaxError(name, text string, err error) error {
 	if !errors.As(err, &parse) {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	lines := strings.Split(text, "\n")
-	line := min(max(parse.Position.Line, 1), len(lines))
+	before := text[:min(max(parse.Position.Start, 0), len(text))]
+	before = before[strings.LastIndexByte(before, '\n')+1:]
 	message := parse.Message
-	if strings.Contains(strings.ToLower(parse.LastKey+lines[line-1]), "password") {
+	if strings.Contains(strings.ToLower(parse.LastKey+before), "password") {
 		message = `write each key once, with a password in quotes: password = "..." (or '...' if it holds \ or ")`
 	}
 	if parse.LastKey != "" {
 		message += " (at " + parse.LastKey + ")"
 	}
-	return fmt.Errorf("%s:%d: not valid TOML in UTF-8: %s", name, line, message)
+	return fmt.Errorf("%s:%d: not valid TOML in UTF-8: %s", name, parse.Position.Line, message)
 }
 
 func (f *file) report(key toml.Key, text string) {

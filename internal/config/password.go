@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/caracal-proxy/caracal/codec/auth"
 )
 
 // readSecret returns the password from the one key that gives it. A key among
@@ -48,9 +50,7 @@ func readSecret(s *section, alternatives ...string) string {
 func readPassword(s *section) Password {
 	secret := readSecret(s, "password_hash")
 	if !s.has("password_hash") {
-		once1, once256 := sha1.Sum([]byte(secret)), sha256.Sum256([]byte(secret))
-		twice1, twice256 := sha1.Sum(once1[:]), sha256.Sum256(once256[:])
-		return Password{Empty: secret == "", Native: twice1[:], SHA256: twice256[:]}
+		return Password{Empty: secret == "", Native: auth.NativeDigest(secret), SHA256: auth.SHA2Digest(secret)}
 	}
 	text := s.text("password_hash")
 	p := Password{Native: decodeHash(text, "*", sha1.Size), SHA256: decodeHash(text, "sha256:", sha256.Size)}

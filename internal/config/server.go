@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"runtime"
 	"time"
+
+	"github.com/caracal-proxy/caracal/codec/auth"
 )
 
 const (
@@ -24,7 +26,7 @@ func readServer(s *section) Server {
 		WriteTimeout:     s.duration("write_timeout", 10*time.Minute),
 		StatementTimeout: s.duration("statement_timeout", 0),
 		Batching:         s.bool("batching", true),
-		AuthPlugin:       s.choice("auth_plugin", "caching_sha2_password", "mysql_native_password"),
+		AuthPlugin:       s.choice("auth_plugin", auth.CachingSHA2Password, auth.NativePassword),
 		LogLevel:         readLogLevel(s),
 		LogFormat:        s.choice("log_format", "text", "json"),
 		TLS:              readServerTLS(s),

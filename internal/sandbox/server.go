@@ -1,6 +1,6 @@
-// Package sandbox runs throwaway MySQL and MariaDB servers for the tests, the
-// demo and the benchmark. A server listens on loopback and a unix socket only,
-// and ends with the process that started it.
+// Package sandbox runs throwaway MySQL and MariaDB servers, and proxies in
+// front of them, for the tests, the demo and the benchmark. Each listens on
+// loopback and a unix socket only, and ends with the process that started it.
 package sandbox
 
 import (
@@ -194,7 +194,10 @@ func (s *Server) Exec(statements ...string) error {
 
 // DSN is go-sql-driver's name for a database (which may be empty), reached over
 // TCP with the ordinary account. It has no parameters, so "?a=b" may be added.
-func (s *Server) DSN(database string) string { return dsn(User, Password, "tcp", s.Addr, database) }
+func (s *Server) DSN(database string) string { return DSN(s.Addr, database) }
+
+// DSN is like Server.DSN for any address, such as a proxy's.
+func DSN(address, database string) string { return dsn(User, Password, "tcp", address, database) }
 
 // RootDSN is like DSN, for root through the socket.
 func (s *Server) RootDSN(database string) string { return dsn("root", "", "unix", s.Socket, database) }
