@@ -5,35 +5,54 @@ import "strings"
 // Charset is a family of client character sets that split into tokens alike.
 type Charset uint8
 
-// The families.
+// The families in wide use. CharsetByName returns others too.
 const (
 	UTF8   Charset = iota // and every set in which bytes above 127 are only letters
 	Latin1                // byte 0xA0 is a space
-	GBK                   // and gb18030; here and below, a character can end in \ or `
+	GBK                   // and gb18030; here and in the next two, a character can end in \ or `
 	Big5
 	SJIS // and cp932
 )
 
+// families is indexed by Charset. It says how the servers class bytes from 127 up.
+var families = [...]struct {
+	names    string
+	space    byte   // the one that is a space, or 0
+	controls string // those that make "--" a comment, apart from that space
+}{
+	UTF8:   {"utf8mb4 utf8mb3 utf8 ascii binary cp1256 eucjpms euckr gb2312 koi8r koi8u tis620 ujis", 0, "\x7f"},
+	Latin1: {"latin1 armscii8 dec8 geostd8 greek latin5", 0xa0, "\x7f"},
+	GBK:    {"gbk gb18030", 0, "\x7f"},
+	Big5:   {"big5", 0, "\x7f"},
+	SJIS:   {"sjis cp932", 0, "\x7f"},
+	{"cp1250", 0xa0, "\x7f\x80\x81\x83\x88\x90\x98"},
+	{"cp1251 cp1257 macce", 0, ""},
+	{"cp850", 0, "\x7f\xff"},
+	{"cp852 cp866 keybcs2", 0xff, ""},
+	{"hebrew", 0xa0, "\x7f\xfd\xfe"},
+	{"hp8", 0, "\x7f\x80\x81\x82\x83\x84\x85\x86\x87\x88\x89\x8a\x8b\x8c\x8d\x8e\x8f\x90\x91\x92\x93" +
+		"\x94\x95\x96\x97\x98\x99\x9a\x9b\x9c\x9d\x9e\x9f\xa0\xb1\xb2\xf2\xf3\xf4\xf5\xff"},
+	{"latin2", 0xa0, ""},
+	{"latin7", 0xa0, "\x7f\x81\x83\x88\x8a\x8c\x90\x98\x9a\x9c\x9f\xa1\xa5"},
+	{"macroman", 0, "\x80\xcb\xe5"},
+}
+
 // CharsetByName returns the family of a value of character_set_client. It
-// reports false for a set in which statements cannot be read safely.
+// reports false for an unknown set, for those that no server takes from a
+// client (ucs2, utf16, utf32), and for swe7, in which quotes are letters.
 func CharsetByName(name string) (Charset, bool) {
-	switch strings.ToLower(name) {
-	case "utf8mb4", "utf8mb3", "utf8", "ascii", "binary", "euckr", "gb2312", "ujis", "eucjpms":
-		return UTF8, true
-	case "latin1":
-		return Latin1, true
-	case "gbk", "gb18030":
-		return GBK, true
-	case "big5":
-		return Big5, true
-	case "sjis", "cp932":
-		return SJIS, true
+	for c := range families {
+		for known := range strings.SplitSeq(families[c].names, " ") {
+			if strings.EqualFold(name, known) {
+				return Charset(c), true
+			}
+		}
 	}
 	return UTF8, false
 }
 
 // doubleByte reports whether a character's second byte can look like punctuation.
-func (c Charset) doubleByte() bool { return c >= GBK }
+func (c Charset) doubleByte() bool { return GBK <= c && c <= SJIS }
 
 // pair reports whether text[i:] starts with a two-byte character of a doubleByte set.
 func (c Charset) pair(text []byte, i int) bool {
@@ -55,11 +74,13 @@ func (c Charset) pair(text []byte, i int) bool {
 }
 
 func (c Charset) space(b byte) bool {
-	return b == ' ' || '\t' <= b && b <= '\r' || b == 0xa0 && c == Latin1
+	return b == ' ' || '\t' <= b && b <= '\r' || b >= 0x80 && b == families[c].space
 }
 
 // startsComment reports whether b after two dashes makes them a comment.
-func (c Charset) startsComment(b byte) bool { return b < ' ' || b == 0x7f || c.space(b) }
+func (c Charset) startsComment(b byte) bool {
+	return b < ' ' || c.space(b) || strings.IndexByte(families[c].controls, b) >= 0
+}
 
 // letter reports whether b can be part of an unquoted name.
 func (c Charset) letter(b byte) bool {
