@@ -109,7 +109,7 @@ func (t *keyType) compared(v Value) (interval, bool) {
 	}
 	switch t.class {
 	case classNumber:
-		return t.comparedNumber(v, v.kind == kindString || v.kind == kindFloat)
+		return t.comparedNumber(v, t.inDoubles(v))
 	case classYear:
 		return year(v)
 	case classDate:
@@ -158,8 +158,10 @@ func (t *keyType) end(e End, lower bool) (key, bool) {
 	in, ok := interval{lo: t.min, hi: t.max}, true
 	switch {
 	case e.set && t.class == classNumber:
-		// BETWEEN compares in doubles if either of its ends asks for it.
+		// BETWEEN compares in DOUBLEs if either of its ends asks for it, and
+		// may take a string or a DOUBLE past 63 bits for a negative integer.
 		in, ok = t.comparedNumber(e.value, true)
+		ok = ok && (e.value.kind == kindInteger || t.name == "decimal" || in.hi.mag <= math.MaxInt64)
 	case e.set:
 		in, ok = t.compared(e.value)
 	}

@@ -140,26 +140,52 @@ func leadingNumber(text []byte) (key, bool) {
 	}
 	text, neg := cutSign(text)
 	end, _, ok := scanNumber(text)
-	if !ok {
+	if !ok || end < len(text) && text[end] == '.' { // MariaDB stores '1.2.3' as 12
 		return key{}, false
 	}
 	return parseDecimal(text[:end], neg)
 }
 
 // comparedNumber brackets v between values of the column. That covers an exact
-// comparison, and an index lookup or a parameter that rounds v first.
+// comparison, and an index lookup or a parameter that rounds v first. It fails
+// outside the column's range, where servers let some numbers wrap around.
 func (t *keyType) comparedNumber(v Value, inDoubles bool) (interval, bool) {
 	k, ok := numberOf(v)
+	in := exactly(k)
 	switch {
-	case !ok:
-		return interval{}, false
 	case inDoubles && t.finerThanDouble(k):
-		return t.clamp(t.blur(k)), true
-	case k.wide == nil:
-		return t.clamp(exactly(k)), true
+		in = t.blur(k)
+	case k.wide != nil:
+		lo, hi := k.wide.RoundFloor(t.scale), k.wide.RoundCeil(t.scale)
+		in = interval{lo: decimalKey(lo), hi: decimalKey(hi), exact: lo.Equal(hi)}
 	}
-	lo, hi := k.wide.RoundFloor(t.scale), k.wide.RoundCeil(t.scale)
-	return t.clamp(interval{lo: decimalKey(lo), hi: decimalKey(hi), exact: lo.Equal(hi)}), true
+	return in, ok && in.lo.compare(t.min) >= 0 && in.hi.compare(t.max) <= 0
+}
+
+// inDoubles reports whether `column = v` may be compared in DOUBLEs. A string
+// that is just an integer is not, as the servers convert it to the column's type.
+func (t *keyType) inDoubles(v Value) bool {
+	if v.kind == kindString {
+		_, isInteger := parseInteger(v.text)
+		return !isInteger || t.name == "decimal"
+	}
+	return v.kind == kindFloat
+}
+
+// safeList reports whether each item of a list is compared as it would be alone.
+// One string or DOUBLE can have all of them compared in DOUBLEs, and in a list
+// of rows MySQL reads the string '1.1e1' as 1.
+func (t *keyType) safeList(values []Value) bool {
+	inexact, fine := false, false
+	for _, v := range values {
+		if _, isInteger := parseInteger(v.text); v.kind == kindString && !isInteger {
+			return false
+		}
+		k, _ := numberOf(v)
+		inexact = inexact || v.isString() || v.kind == kindFloat
+		fine = fine || t.finerThanDouble(k)
+	}
+	return !inexact || !fine
 }
 
 // assignedNumber rounds v to the column's decimals, half away from zero, and
@@ -172,7 +198,7 @@ func (t *keyType) assignedNumber(v Value) (interval, bool) {
 	case v.kind == kindFloat && t.finerThanDouble(k):
 		return t.clamp(t.blur(k)), true
 	case k.wide == nil:
-		return t.clamp(exactly(k)), true
+		return t.clamp(interval{lo: k, hi: k}), true
 	}
 	lo := k.wide.Round(t.scale)
 	hi := lo
@@ -204,9 +230,9 @@ func (t *keyType) clamp(in interval) interval {
 	for _, k := range [...]*key{&in.lo, &in.hi} {
 		switch {
 		case k.compare(t.min) < 0:
-			*k, in.exact = t.min, false
+			*k = t.min
 		case k.compare(t.max) > 0:
-			*k, in.exact = t.max, false
+			*k = t.max
 		}
 	}
 	return in

@@ -56,10 +56,12 @@ func (p *Placer) Same(q *Placer) bool {
 		slices.EqualFunc(p.bounds, q.bounds, func(a, b key) bool { return a.compare(b) == 0 })
 }
 
-// Equal returns the shards that can hold a row whose key equals v, by = or <=>,
-// as an item of IN or in a row comparison; for NULL, those where the key IS NULL.
-// A string must yield to the column's collation, as literals and parameters do;
-// one with a COLLATE clause, or from a user variable, does not.
+// Equal returns the shards that can hold a row for which `key = v` or
+// `key <=> v` is true; for NULL, also `key IS NULL`. Items of IN lists and row
+// comparisons are compared differently: see In.
+//
+// Here and below, a string must yield to the column's collation, as literals and
+// parameters do. One with a COLLATE clause, or from a user variable, does not.
 func (p *Placer) Equal(v Value) Set {
 	if k, ok := p.column.plain(v); ok {
 		return Of(p.rule.shard(k))
@@ -69,6 +71,22 @@ func (p *Placer) Equal(v Value) Set {
 		return p.all
 	}
 	return p.between(in.lo, in.hi)
+}
+
+// In returns the shards that can hold a row whose key equals one of the values,
+// which are all those of an IN list, or the key's in a list of rows. A server
+// chooses how to compare by looking at the whole list.
+func (p *Placer) In(values []Value) Set {
+	if p.column.class == classNumber && !p.column.safeList(values) {
+		return p.all
+	}
+	var shards Set
+	for _, v := range values {
+		if shards = shards.Union(p.Equal(v)); shards.Count() == p.shards {
+			break
+		}
+	}
+	return shards
 }
 
 // End is one end of a range. The zero End is a missing one.
