@@ -54,17 +54,22 @@ type Socket struct {
 }
 
 // Input returns the unconsumed bytes. They may be changed in place, and stay
-// valid until the next Fill or Rest.
+// valid until the next Compact, Fill or Rest.
 func (s *Socket) Input() []byte { return s.in[s.read:] }
 
 // Consume drops the first n bytes of Input.
 func (s *Socket) Consume(n int) { s.read += n }
 
-// Fill waits until Input has grown.
-func (s *Socket) Fill(t *Task, deadline Instant) error {
+// Compact reuses the room of consumed input.
+func (s *Socket) Compact() {
 	if s.read > 0 {
 		s.in, s.read = s.in[:copy(s.in, s.in[s.read:])], 0
 	}
+}
+
+// Fill waits until Input has grown.
+func (s *Socket) Fill(t *Task, deadline Instant) error {
+	s.Compact()
 	for had := len(s.in); len(s.in) == had; {
 		if err := s.await(t, deadline); err != nil && len(s.in) == had {
 			return err

@@ -1,0 +1,35 @@
+package backend
+
+import (
+	"errors"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// maintain runs on the connection's timer. It retires an idle connection that
+// is old or not needed, and pings any that has been silent, even inside a
+// client's transaction: otherwise the server's wait_timeout would end it.
+func (c *Conn) maintain() {
+	server, now := c.pool.server, reactor.Now()
+	host := server.host
+	next := now.Add(min(host.Keepalive, host.IdleTimeout, host.Lifetime))
+	pinging := c.busy() && c.Pending() == 0 && !c.hasPrefix()
+	switch {
+	case pinging && now.Sub(c.heard) >= host.ConnectTimeout:
+		_ = c.lose(errors.New("it does not answer pings")) // the next user finds it in Err
+		return
+	case c.state == idle && now.Sub(c.born) >= host.Lifetime,
+		c.state == idle && now.Sub(c.used) >= host.IdleTimeout && server.live.Load() > server.min:
+		c.Close()
+		return
+	case c.busy() || c.killing:
+	case now.Sub(c.heard) >= host.Keepalive:
+		Send(c, codec.ComPing, "")
+		c.awaited[len(c.awaited)-1].quiet = true
+		c.Flush()
+	default:
+		next = min(next, c.heard.Add(host.Keepalive))
+	}
+	c.pool.loop.SetTimer(&c.maintenance, next)
+}

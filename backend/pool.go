@@ -1,0 +1,322 @@
+package backend
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+const (
+	maxDials   = 8                      // at once, by one pool
+	dialPause  = 250 * time.Millisecond // after a failed dial
+	searchSpan = 32                     // idle connections tried for one in the right state
+)
+
+// Pool lends one loop's connections to one server.
+//
+// A connection is in exactly one place: idle, with a borrower, or moving.
+// There are never both waiters and an idle connection that one of them can use.
+type Pool struct {
+	server  *Server
+	loop    *reactor.Loop
+	reserve *Pool // nil in the reserve itself
+
+	idle    []*Conn // the latest used is last
+	waiters []*waiter
+	spare   []*waiter // finished ones, for reuse
+	dials   int
+	pausing bool // after a failed dial, until retry fires
+	retry   reactor.Timer
+	batches batcher
+
+	// Other loops read these to decide where a connection is needed most.
+	oldest  atomic.Int64 // when the first waiter came, while starving; else 0
+	wanted  atomic.Int32 // waiters
+	inbound atomic.Int32 // connections moving here
+}
+
+// Need is what a borrower asks of a connection.
+type Need struct {
+	State *State
+	// Writes says that the connection may run more than reads. Only then does
+	// FoundRows matter, which is fixed when a connection logs in.
+	Writes, FoundRows bool
+	// Urgent goes ahead of the queue: others may wait for what the borrower holds.
+	Urgent bool
+	// Patience, if set, replaces the host's pool_timeout.
+	Patience time.Duration
+}
+
+func (n *Need) accepts(c *Conn) bool { return !n.Writes || n.FoundRows == c.foundRows }
+
+type waiter struct {
+	need  Need
+	task  *reactor.Task
+	since reactor.Instant
+	conn  *Conn
+	err   error
+}
+
+// Reserve returns a small pool to the same server that clients' statements
+// cannot exhaust. Hold its connections briefly, and wait for no other meanwhile.
+func (p *Pool) Reserve() *Pool {
+	if p.reserve == nil {
+		return p
+	}
+	return p.reserve
+}
+
+// Host returns the name of the pool's host.
+func (p *Pool) Host() string { return p.server.host.Name }
+
+// Exec runs one short statement of the proxy's own, in the state Plain.
+func (p *Pool) Exec(t *reactor.Task, sql string) (*Result, error) {
+	c, err := p.Borrow(t, Need{State: Plain})
+	if err != nil {
+		return nil, err
+	}
+	defer c.Release()
+	c.Deadline = reactor.After(p.server.host.ConnectTimeout)
+	return c.Exec(t, sql)
+}
+
+// Borrow returns a connection in the state that is needed, which the caller
+// must Release. Cancelling the task ends the wait.
+func (p *Pool) Borrow(t *reactor.Task, need Need) (*Conn, error) {
+	for retried := false; ; retried = true {
+		c := p.takeIdle(&need)
+		if c == nil {
+			var err error
+			if c, err = p.wait(t, need); err != nil {
+				return nil, err
+			}
+		}
+		err := c.prepareFor(t, need.State)
+		if err == nil {
+			return c, nil
+		}
+		if retried || codec.ErrorCode(err) != codec.ErNetRead {
+			return nil, err
+		}
+	}
+}
+
+// prepareFor brings a connection from another borrower's state to the given
+// one, or closes it.
+func (c *Conn) prepareFor(t *reactor.Task, state *State) error {
+	if c.err != nil || c.session.Equal(state) {
+		return c.Err()
+	}
+	if !state.covers(c.session) {
+		if err := c.reset(t); err != nil {
+			return err
+		}
+	}
+	c.Deadline = reactor.After(c.pool.server.host.ConnectTimeout)
+	err := c.Adopt(t, state)
+	c.Deadline = reactor.Never
+	return err
+}
+
+func (p *Pool) takeIdle(need *Need) *Conn {
+	best := -1
+	for i := len(p.idle) - 1; i >= 0; i-- {
+		c := p.idle[i]
+		if !need.accepts(c) {
+			continue
+		}
+		if c.session.Equal(need.State) {
+			best = i
+			break
+		}
+		// Failing a match, change the least recently used: the others' states are in demand.
+		if best = i; len(p.idle)-i >= searchSpan {
+			break
+		}
+	}
+	if best < 0 {
+		return nil
+	}
+	c := p.idle[best]
+	p.idle = slices.Delete(p.idle, best, best+1)
+	c.state = borrowed
+	return c
+}
+
+func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
+	host := p.server.host
+	if len(p.waiters) >= max(1, host.MaxWaiting/len(p.server.pools)) {
+		return nil, codec.Errorf(codec.ErConCount, "Too many statements are waiting for a connection to host '%s'; "+
+			"try again, or raise its max_connections or max_waiting", host.Name)
+	}
+	if need.Patience == 0 {
+		need.Patience = host.PoolTimeout
+	}
+	w := p.enqueue(waiter{need: need, task: t, since: reactor.Now()})
+	p.supply()
+	for deadline := w.since.Add(need.Patience); w.conn == nil && w.err == nil; {
+		if w.err = t.Err(); w.err == nil && t.Wait(deadline) != nil && w.conn == nil {
+			w.err = codec.Errorf(codec.ErConCount, "No connection to host '%s' came free in %v; "+
+				"try again, shorten transactions, or raise its max_connections", host.Name, need.Patience)
+		}
+	}
+	c, err := w.conn, w.err
+	if c == nil {
+		p.dequeue(slices.Index(p.waiters, w))
+	}
+	p.spare = append(p.spare, w)
+	return c, err
+}
+
+func (p *Pool) enqueue(value waiter) (w *waiter) {
+	if last := len(p.spare) - 1; last >= 0 {
+		w, p.spare = p.spare[last], p.spare[:last]
+	} else {
+		w = new(waiter)
+	}
+	*w = value
+	at := len(p.waiters)
+	if w.need.Urgent {
+		for at = 0; at < len(p.waiters) && p.waiters[at].need.Urgent; {
+			at++
+		}
+	}
+	p.waiters = slices.Insert(p.waiters, at, w)
+	p.wanted.Add(1)
+	return w
+}
+
+func (p *Pool) dequeue(i int) {
+	if i < 0 {
+		return
+	}
+	p.waiters = slices.Delete(p.waiters, i, i+1)
+	p.wanted.Add(-1)
+	p.setStarving(len(p.waiters) > 0 && p.oldest.Load() != 0)
+}
+
+// supply dials for the waiters and for the minimum. At the limit it turns to
+// connections that are idle: here, but of no use, or on other loops.
+func (p *Pool) supply() {
+	s := p.server
+	for p.dials < min(len(p.waiters), maxDials) && (!p.pausing || s.live.Load() == 0 && p.dials == 0) {
+		if len(p.idle) > 0 && s.open.Load() >= s.max {
+			p.idle[0].Close()
+		}
+		if !s.claim(s.max) {
+			p.starve()
+			break
+		}
+		p.dial(p.waiters[p.dials].need.FoundRows)
+	}
+	for !p.pausing && p.dials < maxDials && s.claim(s.min) {
+		p.dial(false)
+	}
+}
+
+func (p *Pool) dial(foundRows bool) {
+	p.dials++
+	p.loop.Go(reactor.Func(func(t *reactor.Task) {
+		c, err := p.connect(t, foundRows)
+		p.dials--
+		p.server.dialled(err)
+		if err != nil {
+			p.dialFailed()
+			return
+		}
+		p.server.live.Add(1)
+		p.pausing = false
+		c.used = reactor.Now()
+		p.admit(c)
+		p.supply()
+	}))
+}
+
+// dialFailed turns the waiters away, unless a connection may yet come free.
+func (p *Pool) dialFailed() {
+	p.pausing = true
+	p.loop.SetTimer(&p.retry, reactor.After(dialPause))
+	for p.server.live.Load() == 0 && len(p.waiters) > 0 {
+		w := p.waiters[len(p.waiters)-1]
+		p.dequeue(len(p.waiters) - 1)
+		w.err = p.server.unreachable()
+		w.task.Wake()
+	}
+	p.setStarving(false)
+	if len(p.waiters) > 0 {
+		p.starve()
+	}
+	p.server.unclaim(p)
+}
+
+// admit takes in a connection that is new to this loop.
+func (p *Pool) admit(c *Conn) {
+	p.loop.SetTimer(&c.maintenance, c.heard.Add(p.server.host.Keepalive))
+	p.put(c)
+}
+
+// put finds a use for a clean connection.
+func (p *Pool) put(c *Conn) {
+	c.state, c.Deadline = borrowed, reactor.Never
+	if !c.busy() {
+		c.socket.Flush() // a STMT_CLOSE at most
+		c.socket.Rest()
+	}
+	if p.server.starving.Load() > 0 && p.offer(c) {
+		return
+	}
+	for i, w := range p.waiters {
+		if w.err != nil {
+			continue
+		}
+		if w.need.accepts(c) {
+			p.dequeue(i)
+			w.conn = c
+			w.task.Wake()
+			return
+		}
+		if i == 0 && p.dials == 0 && reactor.Now().Sub(w.since) > patientFor {
+			break // make room for the kind that the first waiter needs
+		}
+	}
+	c.state = idle
+	p.idle = append(p.idle, c)
+	if len(p.waiters) > 0 {
+		p.supply()
+	}
+}
+
+// Release ends a loan. A connection in any doubt is closed instead of reused:
+// one with a reply unread, or a transaction open.
+func (c *Conn) Release() {
+	switch {
+	case c.state == closed:
+	case c.state != borrowed:
+		panic("backend: releasing a connection twice")
+	case c.Pending() > 0:
+		c.Abort()
+	case c.killing:
+		c.afterKill = c.Release
+	case c.status.Has(codec.StatusInTrans) || c.hasPrefix() || len(c.socket.Input()) > 0 && !c.busy():
+		c.Close()
+	case c.dirty:
+		c.pool.loop.Go(reactor.Func(func(t *reactor.Task) {
+			if c.reset(t) == nil {
+				c.Release()
+			}
+		}))
+	case c.heard.Sub(c.born) > c.pool.server.host.Lifetime:
+		c.Close()
+	default:
+		c.used = c.heard
+		c.pool.put(c)
+	}
+}
+
+// hasPrefix reports whether a Prefix is left whose statement never came.
+func (c *Conn) hasPrefix() bool {
+	return slices.ContainsFunc(c.awaited[c.answered-c.base:], func(a awaited) bool { return a.command != codec.ComPing })
+}

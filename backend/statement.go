@@ -1,0 +1,138 @@
+package backend
+
+import (
+	"bytes"
+	"strings"
+	"unique"
+	"unsafe"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// maxCachedText bounds the SQL that one connection's statements keep alive.
+const maxCachedText = 1 << 20
+
+// Statement is a prepared statement on one connection. Preparing others can
+// push it out of the cache, so execute it first.
+type Statement struct {
+	id      uint32
+	evicted bool
+}
+
+// statementKey holds all that a server binds when it prepares a statement.
+type statementKey struct {
+	sql, database string
+	system, user  unique.Handle[string]
+}
+
+type statementCache struct {
+	*simplelru.LRU[statementKey, *Statement]
+	text int
+}
+
+// Definition is the server's description of a statement.
+type Definition struct {
+	Params, Columns []codec.Column
+	Warnings        uint16
+}
+
+// Prepare returns the connection's statement for some SQL, preparing it if need
+// be. inDatabase says that the current database matters to its meaning. No
+// reply may be pending.
+func (c *Conn) Prepare(t *reactor.Task, sql []byte, inDatabase bool) (*Statement, error) {
+	if c.statements != nil {
+		if st, ok := c.statements.Get(c.keyOf(sql, inDatabase)); ok {
+			return st, nil
+		}
+	}
+	st, _, err := c.Describe(t, sql, inDatabase)
+	return st, err
+}
+
+// keyOf returns a key that points into sql.
+func (c *Conn) keyOf(sql []byte, inDatabase bool) statementKey {
+	key := statementKey{sql: unsafe.String(unsafe.SliceData(sql), len(sql)), system: c.session.system}
+	if inDatabase {
+		key.database = c.database
+	}
+	if bytes.IndexByte(sql, '@') >= 0 { // a user variable's type is fixed by PREPARE
+		key.user = c.session.user
+	}
+	return key
+}
+
+// Describe is Prepare for callers that need the definition: it always asks the server.
+func (c *Conn) Describe(t *reactor.Task, sql []byte, inDatabase bool) (*Statement, *Definition, error) {
+	st, definition, err := c.prepare(t, sql)
+	if codec.ErrorCode(err) == codec.ErMaxPreparedStmtCountReached && c.statements != nil {
+		c.statements.Purge()
+		st, definition, err = c.prepare(t, sql)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.statements == nil {
+		c.statements = &statementCache{}
+		c.statements.LRU, _ = simplelru.NewLRU(c.pool.server.host.StatementCache, c.evict) // the size is positive
+	}
+	key := c.keyOf(sql, inDatabase)
+	key.sql = strings.Clone(key.sql)
+	c.statements.Remove(key)
+	for c.statements.text += len(sql); c.statements.text > maxCachedText && c.statements.Len() > 0; {
+		c.statements.RemoveOldest()
+	}
+	c.statements.Add(key, st)
+	return st, definition, nil
+}
+
+func (c *Conn) prepare(t *reactor.Task, sql []byte) (*Statement, *Definition, error) {
+	Send(c, codec.ComStmtPrepare, sql)
+	st, definition := &Statement{}, &Definition{}
+	for {
+		part, err := c.NextRow(t)
+		if err != nil {
+			return nil, nil, err
+		}
+		var column codec.Column
+		switch part.Kind {
+		case codec.PartErr:
+			return nil, nil, errorOf(part)
+		case codec.PartPrepareOK:
+			var ok codec.PrepareOK
+			ok, err = codec.ParsePrepareOK(part.Payload)
+			st.id, definition.Warnings = ok.Statement, ok.Warnings
+		case codec.PartParam:
+			column, err = codec.ParseColumn(bytes.Clone(part.Payload))
+			definition.Params = append(definition.Params, column)
+		case codec.PartColumn:
+			column, err = codec.ParseColumn(bytes.Clone(part.Payload))
+			definition.Columns = append(definition.Columns, column)
+		}
+		if err != nil {
+			return nil, nil, c.lose(err)
+		}
+		if c.Done() {
+			return st, definition, nil
+		}
+	}
+}
+
+// evict closes a statement. The command has no reply, and goes out with the next one.
+func (c *Conn) evict(key statementKey, st *Statement) {
+	st.evicted = true
+	c.statements.text -= len(key.sql)
+	b, start := codec.BeginPacket(c.socket.Buffer())
+	c.queue(codec.AppendIDCommand(b, codec.ComStmtClose, st.id), start, codec.ComStmtClose)
+}
+
+// Evicted reports whether the statement must be prepared again.
+func (st *Statement) Evicted() bool { return st.evicted }
+
+// Execute queues an execution. No parameter may be marked as long data.
+func (c *Conn) Execute(st *Statement, params []codec.Param) {
+	b, start := codec.BeginPacket(c.socket.Buffer())
+	c.queue(codec.AppendExecute(b, codec.Execute{Statement: st.id}, params), start, codec.ComStmtExecute)
+}
