@@ -30,7 +30,8 @@ type Part struct {
 	Kind Kind
 	// LastColumn marks the final Column of a result or prepared statement, and
 	// the final Param: where a client without CapDeprecateEOF expects an EOF.
-	// When an EXECUTE opens a cursor, the End that comes next is that EOF.
+	// When an EXECUTE opens a cursor, the End that comes next is that EOF. For
+	// OUT parameters, that EOF needs the StatusPSOutParams that only the End has.
 	LastColumn bool
 	Status     Status // of an OK or End
 	Warnings   uint16 // of an OK, End or PrepareOK

@@ -76,7 +76,12 @@ func (c *Conn) readResultSet(req request, columns int, r *Result) (err error) {
 			return nil // in the old framing, one EOF ends both the definitions and the reply
 		}
 	}
-	return c.readRows(r)
+	outParams := r.Status.Has(codec.StatusPSOutParams)
+	err = c.readRows(r)
+	if outParams { // in the old framing, MySQL sets these flags only in the first EOF
+		r.Status |= codec.StatusPSOutParams | codec.StatusMoreResults
+	}
+	return err
 }
 
 // readDefinitions reads n definitions, and the EOF that the old framing adds.
