@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -85,9 +86,8 @@ func (p *Process) Freeze() {
 // Thaw resumes a frozen process.
 func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }
 
-// Await polls ready until it succeeds, the process ends or the time is up.
-func (p *Process) Await(limit time.Duration, ready func() error) error {
-	deadline := time.After(limit)
+// Await polls ready until it succeeds, the process ends or ctx does.
+func (p *Process) Await(ctx context.Context, ready func() error) error {
 	for {
 		err := ready()
 		if err == nil {
@@ -96,8 +96,8 @@ func (p *Process) Await(limit time.Duration, ready func() error) error {
 		select {
 		case <-p.done:
 			return fmt.Errorf("%s ended before it was ready (%v)", p.cmd.Path, p.cmd.ProcessState)
-		case <-deadline:
-			return fmt.Errorf("%s was not ready after %v: %w", p.cmd.Path, limit, err)
+		case <-ctx.Done():
+			return fmt.Errorf("%s was not ready in time: %w", p.cmd.Path, err)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -69,7 +70,9 @@ func (p *Proxy) launch() error {
 		return err
 	}
 	p.Process = process
-	err = p.Await(time.Minute, func() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	err = p.Await(ctx, func() error {
 		if !listening.MatchString(p.Log()[earlier:]) {
 			return errors.New(`it has not logged "listening"; log_level must be "info" or "debug"`)
 		}

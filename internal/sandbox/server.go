@@ -148,7 +148,7 @@ func (s *Server) launch() error {
 	s.Process = process
 	ctx, cancel := context.WithTimeout(context.Background(), startLimit)
 	defer cancel()
-	if err := s.Await(startLimit, func() error { return s.root.PingContext(ctx) }); err != nil {
+	if err := s.Await(ctx, func() error { return s.root.PingContext(ctx) }); err != nil {
 		return fmt.Errorf("%w\n%s", err, s.Log())
 	}
 	return nil
