@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 )
 
-// NotFixedDecimals, or more, in [Column.Decimals] means no fixed number of digits.
+// NotFixedDecimals or more in [Column.Decimals] means no fixed number of digits.
 const NotFixedDecimals = 31
 
 // columnFixedSize is the size of the fields that follow a definition's names.

@@ -114,30 +114,30 @@ func appendGeneral(dst []byte, v float64, precision int) []byte {
 // cell of a binary row. An empty string and a zero date or time append nothing:
 // give a dst that is not nil, or the cell will read as NULL.
 func AppendAsBinary(dst, cell []byte, c *Column) ([]byte, error) {
-	var out []byte
-	ok := true
+	start := len(dst)
+	var ok bool
 	switch {
 	case c.Type.IsInteger() || c.Type.IsFloat():
 		var bits uint64
 		bits, ok = numberBits(cell, c)
 		var packed [8]byte
 		binary.LittleEndian.PutUint64(packed[:], bits)
-		out = append(dst, packed[:c.Type.width()]...)
+		dst = append(dst, packed[:c.Type.width()]...)
 	case c.Type.HasDate():
 		var d DateTime
 		d, ok = ParseDateTime(cell)
-		out = d.AppendPacked(dst)
+		dst = d.AppendPacked(dst)
 	case c.Type == TypeTime:
 		var t Time
 		t, ok = ParseTime(cell)
-		out = t.AppendPacked(dst)
+		dst = t.AppendPacked(dst)
 	default:
-		out = append(dst, cell...)
+		return append(dst, cell...), nil
 	}
 	if !ok {
-		return dst, malformed("text value")
+		return dst[:start], malformed("text value")
 	}
-	return out, nil
+	return dst, nil
 }
 
 // numberBits parses a number into the bits that the binary protocol sends.

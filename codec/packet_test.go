@@ -189,7 +189,7 @@ func TestNoAllocations(t *testing.T) {
 	var r Reply
 	consume := func(next func([]byte) (Part, int, error)) {
 		r.Begin(ComQuery)
-		for in, n := append(out, reply...), 1; n > 0; in = in[n:] {
+		for in, n := out[:copy(out[:cap(out)], reply)], 1; n > 0; in = in[n:] {
 			_, n, _ = next(in)
 		}
 		if !r.Done() {

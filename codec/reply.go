@@ -142,7 +142,7 @@ func (r *Reply) NextRow(in []byte) (part Part, n int, err error) {
 		return r.control(in)
 	}
 	if n = PacketSize(in); n > len(in) {
-		return r.wait(n)
+		return r.wait(n), 0, nil
 	}
 	part = Part{Kind: PartRow, Rows: 1}
 	if part.Payload, r.expect, err = JoinPacket(in, r.expect); err != nil {
@@ -187,20 +187,21 @@ func (r *Reply) scanRows(in []byte) (n, rows, frames int) {
 	return n, rows, frames
 }
 
-func (r *Reply) wait(need int) (Part, int, error) {
+// wait notes how much input is needed, and returns the part that says so.
+func (r *Reply) wait(need int) Part {
 	r.need = need
-	return Part{}, 0, nil
+	return Part{Kind: PartNone}
 }
 
 // control consumes one whole packet that is not a row.
 func (r *Reply) control(in []byte) (part Part, n int, err error) {
 	switch {
 	case r.state == replyDone:
-		return r.wait(0)
+		return r.wait(0), 0, nil
 	case r.frameLeft > 0:
-		return r.wait(1)
+		return r.wait(1), 0, nil
 	case len(in) < HeaderSize:
-		return r.wait(HeaderSize)
+		return r.wait(HeaderSize), 0, nil
 	}
 	length, seq := Header(in)
 	n = HeaderSize + length
@@ -210,13 +211,13 @@ func (r *Reply) control(in []byte) (part Part, n int, err error) {
 	case length == 0:
 		return Part{}, 0, malformed("reply: an empty packet")
 	case len(in) == HeaderSize:
-		return r.wait(HeaderSize + 1)
+		return r.wait(HeaderSize + 1), 0, nil
 	case seq != r.expect && in[HeaderSize] != HeaderErr:
 		return Part{}, 0, outOfOrder(seq, r.expect)
 	case length > MaxControl:
 		return Part{}, 0, malformed("reply: a packet of over 1 MiB that is not a row")
 	case len(in) < n:
-		return r.wait(n)
+		return r.wait(n), 0, nil
 	}
 	part.Payload = in[HeaderSize:n:n]
 	if seq != r.expect {

@@ -4,7 +4,7 @@ package auth
 
 import (
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // The protocol prescribes SHA-1.
+	"crypto/sha1" // the protocol prescribes SHA-1
 	"crypto/sha256"
 	"crypto/subtle"
 	"hash"
@@ -13,7 +13,7 @@ import (
 // The plugins' names.
 const (
 	NativePassword      = "mysql_native_password"
-	CachingSHA2Password = "caching_sha2_password" //nolint:gosec // A plugin's name, not a credential.
+	CachingSHA2Password = "caching_sha2_password"
 )
 
 // The one-byte messages of caching_sha2_password. The server's travel as AuthMoreData.

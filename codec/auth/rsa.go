@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/sha1" //nolint:gosec // The protocol prescribes OAEP with SHA-1.
+	"crypto/sha1" // the protocol prescribes OAEP with SHA-1
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -29,7 +29,7 @@ func EncryptPassword(password string, salt, publicPEM []byte) ([]byte, error) {
 		return nil, errors.New("the server's public key is not an RSA key")
 	}
 	masked := xor(append([]byte(password), 0), salt)
-	sealed, err := rsa.EncryptOAEP(sha1.New(), rand.Reader, key, masked, nil) //nolint:gosec // See the import.
+	sealed, err := rsa.EncryptOAEP(sha1.New(), rand.Reader, key, masked, nil)
 	if err != nil {
 		return nil, fmt.Errorf("encrypting the password (TLS would make that unnecessary): %w", err)
 	}
@@ -82,7 +82,7 @@ func (k *Key) PublicPEM() []byte { return k.public }
 // DecryptPassword undoes [EncryptPassword], which takes a millisecond or two.
 // Tell the client no more about a failure than about a wrong password.
 func (k *Key) DecryptPassword(sealed, salt []byte) (string, error) {
-	masked, err := rsa.DecryptOAEP(sha1.New(), nil, k.private, sealed, nil) //nolint:gosec // See the import.
+	masked, err := rsa.DecryptOAEP(sha1.New(), nil, k.private, sealed, nil)
 	if err != nil {
 		return "", fmt.Errorf("decrypting the password: %w", err)
 	}

@@ -216,7 +216,7 @@ func TestSessionTracking(t *testing.T) {
 			}
 		}
 		expect(t, c.sql, got, c.want)
-		expect(t, "encoded again", again, fmt.Sprint(state))
+		expect(t, "encoded again", string(again), string(state))
 	}
 }
 
