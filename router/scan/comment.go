@@ -10,7 +10,7 @@ func (l *Lexer) comment(i int) (Kind, int) {
 		return End, l.run(i, func(b byte) bool { return b != '\n' && b != 0 })
 	case a == '*' && b == '/' && l.executable:
 		l.executable = false
-		return l.drop(i, i+2)
+		return l.drop(i, i+2, !l.mode.MariaDB)
 	case a == '/' && b == '*':
 		return l.blockComment(i)
 	}
@@ -31,11 +31,16 @@ func (l *Lexer) blockComment(i int) (Kind, int) {
 	case n < 0:
 		return l.fail(i)
 	case forMariaDB:
-		return l.drop(i, end)
-	case l.text[i+2] == '+' && l.prev.isAny(l.text, "select", "insert", "replace", "update", "delete"):
+		return l.drop(i, end, false)
+	case l.text[i+2] == '+' && l.takesHint():
 		return Hint, end
 	}
 	return End, end
+}
+
+func (l *Lexer) takesHint() bool {
+	prev := Token{Kind: l.prevKind, Start: int32(l.prevStart), End: int32(l.pos)}
+	return prev.isAny(l.text, "select", "insert", "replace", "update", "delete")
 }
 
 // executableComment opens or skips the comment at start, whose version may begin at i.
@@ -57,7 +62,7 @@ func (l *Lexer) executableComment(start, i int, forMariaDB bool) (Kind, int) {
 	foreign := l.mode.MariaDB && !forMariaDB && 50700 <= version && version <= 99999
 	if version <= l.mode.Version && !foreign {
 		l.executable = true
-		return l.drop(start, i+digits)
+		return l.drop(start, i+digits, false)
 	}
 	// A dead comment may hold plain comments, one level deep.
 	for nested := false; i < len(l.text); i++ {
@@ -66,17 +71,17 @@ func (l *Lexer) executableComment(start, i int, forMariaDB bool) (Kind, int) {
 			nested = !nested
 			i++
 		case a == '*' && b == '/':
-			return l.drop(start, i+2)
+			return l.drop(start, i+2, false)
 		}
 	}
 	return l.fail(start)
 }
 
 // drop skips bytes that another server might read otherwise.
-func (l *Lexer) drop(start, end int) (Kind, int) {
-	if l.resolved != nil {
-		l.resolved.keep(l.text[l.resolved.from:start])
-		l.resolved.from = end
+func (l *Lexer) drop(start, end int, spaced bool) (Kind, int) {
+	if r := l.resolved; r != nil {
+		r.keep(l.text[r.from:start])
+		r.from, r.spaced = end, r.spaced || spaced
 	}
 	return End, end
 }
@@ -87,22 +92,29 @@ func (l *Lexer) drop(start, end int) (Kind, int) {
 type resolved struct {
 	text []byte
 	from int // where the next piece of the original starts; 0 until the first cut
+	// spaced asks for a space before that piece, as MySQL puts one where a live comment ends.
+	spaced bool
 }
 
 // keep appends a piece, apart from the one before if they would read as one.
 func (r *resolved) keep(piece []byte) {
-	if len(piece) > 0 && len(r.text) > 0 {
-		r.text = append(r.text, separator(r.text[len(r.text)-1], piece[0])...)
+	if len(piece) == 0 {
+		return
 	}
-	r.text = append(r.text, piece...)
+	if len(r.text) > 0 {
+		r.text = append(r.text, separator(r.text[len(r.text)-1], piece[0], r.spaced)...)
+	}
+	r.text, r.spaced = append(r.text, piece...), false
 }
 
-func separator(a, b byte) string {
+func separator(a, b byte, spaced bool) string {
 	in := func(set string, b byte) bool { return bytes.IndexByte([]byte(set), b) >= 0 }
 	const space, arithmetic = " \t\r\n", "+-*/%=<>"
 	switch {
-	case a == '-' && !asciiLetters[b] && !in("(+'", b):
+	case a == '-' && (spaced || !asciiLetters[b] && !in("(+'", b)):
 		return "/**/" // a space after two dashes would start a comment
+	case spaced && !in(space, a) && !in(space, b):
+		return " "
 	case in(space+"(),", a), in(space+"),", b), a == '-',
 		in(arithmetic, a) && asciiLetters[b],
 		in(arithmetic, b) && asciiLetters[a] && lower(a) != 'e':

@@ -10,9 +10,10 @@ import (
 // comments, and reads the live executable ones as SQL.
 type Lexer struct {
 	text       []byte
-	pos        int
 	mode       Mode
-	prev       Token
+	prevKind   Kind // of the last token, which is text[prevStart:pos]
+	prevStart  int
+	pos        int
 	params     int
 	executable bool      // between the markers of a live executable comment
 	resolved   *resolved // if set, is told what the server drops from the text
@@ -29,40 +30,38 @@ func (l *Lexer) Err() error { return l.err }
 func (l *Lexer) Next() Token {
 	text, i := l.text, l.pos
 	for i < len(text) {
-		if text[i] == ' ' {
-			i++
-			continue
+		kind, end, dotted, param := Operator, i+1, false, 0
+		switch b := text[i]; {
+		case b == ' ':
+			kind = End
+		case b == ',', b == '(', b == ')', b == '=':
+		case l.mode.Charset.letter(b):
+			kind, end, dotted = l.word(i)
+		default:
+			if kind, end = l.symbol(i); kind == Param {
+				param = l.params - 1
+			}
 		}
-		kind, end, dotted := l.read(i)
-		if kind == End {
-			i = end
-			continue
+		if kind != End {
+			l.prevKind, l.prevStart, l.pos = kind, i, end
+			return Token{Kind: kind, Traits: Traits{Dotted: dotted, Param: uint16(param)}, Start: int32(i), End: int32(end)}
 		}
-		t := Token{Kind: kind, Dotted: dotted, Start: int32(i), End: int32(end)}
-		if kind == Param {
-			t.Param = uint16(l.params - 1)
-		}
-		l.pos, l.prev = end, t
-		return t
+		i = end
 	}
 	if l.executable {
 		l.fail(len(text))
 	}
-	l.pos = len(text)
+	l.prevKind, l.pos = End, len(text)
 	return Token{Start: int32(len(text)), End: int32(len(text))}
 }
 
-// read classifies what starts at i. Its kind is End for space, comments and errors.
-func (l *Lexer) read(i int) (kind Kind, end int, dotted bool) {
-	b := l.text[i]
-	if !l.mode.Charset.letter(b) {
-		kind, end = l.symbol(i)
-		return kind, end, false
-	}
+// word reads what starts with a letter or a digit. Like the other readers, it
+// returns the kind End for space, comments and errors.
+func (l *Lexer) word(i int) (kind Kind, end int, dotted bool) {
 	if i > 0 && l.text[i-1] == '.' && l.follows(Operator, i) {
 		return Word, l.wordEnd(i), true
 	}
-	if b <= '9' || l.at(i+1) == '\'' {
+	if l.text[i] <= '9' || l.at(i+1) == '\'' {
 		if kind, end = l.literal(i); kind != Word {
 			return kind, end, false
 		}
@@ -80,7 +79,7 @@ func (l *Lexer) at(i int) byte {
 }
 
 // follows reports whether a token of the given kind ends exactly at i.
-func (l *Lexer) follows(kind Kind, i int) bool { return l.prev.Kind == kind && int(l.prev.End) == i }
+func (l *Lexer) follows(kind Kind, i int) bool { return l.prevKind == kind && l.pos == i }
 
 // fail records a syntax error at i and ends the text.
 func (l *Lexer) fail(i int) (Kind, int) {
@@ -256,8 +255,6 @@ func quoteAmongPairs(text []byte, i int, quote byte, escapes bool, charset Chars
 // symbol reads what starts with a byte that is no letter or digit.
 func (l *Lexer) symbol(i int) (Kind, int) {
 	switch b := l.text[i]; b {
-	case ',', '(', ')', '=', ';', '+':
-		return Operator, i + 1
 	case '\'', '"', '`':
 		if l.mode.quotesName(b) {
 			return l.quoted(QuotedName, i)

@@ -37,11 +37,17 @@ func (k Kind) IsName() bool { return k == Word || k == QuotedName }
 // Token is the bytes Text[Start:End] of a statement.
 type Token struct {
 	Kind Kind
+	Traits
+	Start, End int32
+}
+
+// Traits are what only some kinds of token have. They are a struct of their
+// own because Go keeps no struct of more than four fields in registers.
+type Traits struct {
 	// Dotted marks a Word that touches a dot, as both do in t.select. It is never a keyword.
 	Dotted bool
 	// Param is the number of a Param within the whole statement, from 0.
-	Param      uint16
-	Start, End int32
+	Param uint16
 }
 
 // is reports whether the token is the given keyword, in any case, or operator.
