@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,7 +59,7 @@ func describe(st *scan.Statement, v reflect.Value) string {
 			case value.IsZero():
 			case value.Kind() == reflect.Bool:
 				parts = append(parts, field.Name)
-			case field.Anonymous, strings.Contains("Kind Verb Object Role Tokens", field.Name):
+			case field.Anonymous, slices.Contains([]string{"Kind", "Verb", "Object", "Role", "Tokens"}, field.Name):
 				parts = append(parts, describe(st, value))
 			default:
 				parts = append(parts, field.Name+":"+describe(st, value))

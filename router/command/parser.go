@@ -25,7 +25,13 @@ func (p *parser) stop(err *codec.Error) {
 }
 
 // fail reports a syntax error at the current token.
-func (p *parser) fail() { p.stop(p.st.SyntaxError(p.i)) }
+func (p *parser) fail() {
+	err := p.err
+	if err == nil {
+		err = p.st.SyntaxError(p.i)
+	}
+	p.stop(err)
+}
 
 func (p *parser) kind() scan.Kind { return p.st.Token(p.i).Kind }
 

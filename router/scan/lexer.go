@@ -186,11 +186,14 @@ func (l *Lexer) exponent(i int) (end int, ok bool) {
 // dollarQuoted reads $tag$...$tag$, the body of a routine in another language.
 func (l *Lexer) dollarQuoted(i int) (Kind, int) {
 	const since = 80100
-	n := bytes.IndexByte(l.text[i+1:l.wordEnd(i)], '$')
+	n := bytes.IndexByte(l.text[i+1:], '$')
 	if n < 0 || l.mode.MariaDB || l.mode.Version < since {
 		return Word, i
 	}
 	tag := l.text[i : i+n+2]
+	if word := NewLexer(tag, l.mode); word.wordEnd(0) < len(tag) {
+		return Word, i
+	}
 	n = bytes.Index(l.text[i+len(tag):], tag)
 	if n < 0 {
 		return l.fail(i)
@@ -277,7 +280,8 @@ func (l *Lexer) symbol(i int) (Kind, int) {
 		if l.mode.Charset.space(b) || b == 0 && i == len(l.text)-1 {
 			return End, i + 1
 		}
-		if b < ' ' || b == 0x7f {
+		// A square bracket is valid only as a quote, in MariaDB's MSSQL mode.
+		if b < ' ' || b == 0x7f || b == '[' {
 			return l.fail(i)
 		}
 		if kind, end := l.comment(i); end > i {

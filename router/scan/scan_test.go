@@ -40,7 +40,7 @@ func TestTokens(t *testing.T) {
 		{mySQL, "1--1 -- a\n2 # b\n3 /* c */ --", "Integer(1) Operator(-) Operator(-) Integer(1) Integer(2) Integer(3)"},
 		{mySQL, "<=><=->>:=||*/", "Operator(<=>) Operator(<=) Operator(->>) Operator(:=) Operator(||) Operator(*) Operator(/)"},
 		{mySQL, "select /*+ a */ 1 /*+ b */", "Word(select) Hint(/*+ a */) Integer(1)"},
-		{mySQL, "$a$ ' $a$ $b", "String($a$ ' $a$) Word($b)"},
+		{mySQL, "$b $a$ ' $a$ $b", "Word($b) String($a$ ' $a$) Word($b)"},
 		{mariaDB, "$a$", "Word($a$)"},
 		{gbk, "'\x81\\' `\x81`` \x81`", "String('\x81\\') QuotedName(`\x81``) Word(\x81`)"},
 		{Mode{Charset: Latin1}, "a\xa0b", "Word(a) Word(b)"},
@@ -60,7 +60,7 @@ func TestErrors(t *testing.T) {
 	for sql, want := range map[string]uint16{
 		"'a": codec.ErParse, `'a\'`: codec.ErParse, "`a": codec.ErParse, "1 /* a": codec.ErParse, "/*/": codec.ErParse,
 		"/*! 1": codec.ErParse, "/*!99999 /* */": codec.ErParse, "x'1'": codec.ErParse, "1.e(": codec.ErParse,
-		"; 1": codec.ErParse, "1 \x00 2": codec.ErParse, "@@": codec.ErParse,
+		"; 1": codec.ErParse, "1 \x00 2": codec.ErParse, "@@": codec.ErParse, "[a]": codec.ErParse,
 		"insert t values (1),": codec.ErParse, "insert t values (1,)": codec.ErParse, "insert t values (1), (2": codec.ErParse,
 
 		strings.Repeat("?,", MaxParams+1): codec.ErPSManyParam,
@@ -248,6 +248,13 @@ func TestNoAllocations(t *testing.T) {
 		if n != 0 || len(st.Tokens) > 50 {
 			t.Errorf("%.30s: %v allocations, %d tokens", sql, n, len(st.Tokens))
 		}
+	}
+}
+
+func TestLargeBuffersAreDropped(t *testing.T) {
+	st := mustScan(t, strings.Repeat("1,", keptBytes), mySQL)
+	if _, err := st.Scan([]byte(pointSelect), mySQL); err != nil || cap(st.Tokens) > 100 {
+		t.Errorf("room for %d tokens, error %v", cap(st.Tokens), err)
 	}
 }
 

@@ -34,7 +34,11 @@ type Statement struct {
 	depth    int      // open brackets
 	kept     [][2]int // where Shape describes rows that were not folded
 	cell     []Token  // lent to Cells
+	longest  int      // the longest text that the buffers have grown for
 }
+
+// keptBytes is the longest text whose buffers are still kept when a short one follows.
+const keptBytes = 1 << 20
 
 // Bytes of Shape that are neither a Kind nor part of a token.
 const (
@@ -52,6 +56,10 @@ func (st *Statement) Scan(text []byte, mode Mode) (rest []byte, err error) {
 	if len(text) > maxBytes {
 		return nil, tooLarge(maxBytes, "bytes")
 	}
+	if st.longest > keptBytes && len(text) < st.longest/16 {
+		*st = Statement{}
+	}
+	st.longest = max(st.longest, len(text))
 	text = trim(text, mode.Charset)
 	st.Mode = mode
 	st.resolved = resolved{text: st.resolved.text[:0]}
@@ -114,7 +122,8 @@ func (st *Statement) ends(t Token) bool { return t.Kind == End || t.punctuation(
 
 // take adds t to Tokens and Shape, and returns the token after it.
 func (st *Statement) take(t Token) Token {
-	shape := append(st.Shape, byte(t.Kind))
+	shape := st.Shape
+	shape = append(shape, byte(t.Kind))
 	switch first := st.Text[t.Start]; {
 	case t.Kind == String:
 		shape = append(shape, first) // N'a' has another type than 'a'
