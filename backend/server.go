@@ -31,11 +31,11 @@ type Server struct {
 	down     atomic.Bool  // the latest dial failed
 }
 
-// NewServer makes the pools of a server, and starts filling them.
-func NewServer(host *config.Host, address config.Address, loops []*reactor.Loop, log *slog.Logger) *Server {
+// newServer makes the pools of a server, and starts filling them.
+func newServer(host *config.Host, address config.Address, loops []*reactor.Loop, log *slog.Logger) *Server {
 	log = log.With("host", host.Name, "server", address.Addr)
-	reserve := newServer(host, address, loops, log, 0, reservedConnections)
-	s := newServer(host, address, loops, log, host.MinConnections, host.MaxConnections)
+	reserve := newPools(host, address, loops, log, 0, reservedConnections)
+	s := newPools(host, address, loops, log, host.MinConnections, host.MaxConnections)
 	for i, p := range s.pools {
 		p.reserve = reserve.pools[i]
 	}
@@ -45,7 +45,7 @@ func NewServer(host *config.Host, address config.Address, loops []*reactor.Loop,
 	return s
 }
 
-func newServer(host *config.Host, address config.Address, loops []*reactor.Loop, log *slog.Logger, least, most int) *Server {
+func newPools(host *config.Host, address config.Address, loops []*reactor.Loop, log *slog.Logger, least, most int) *Server {
 	s := &Server{host: host, address: address, log: log, min: int32(least), max: int32(most)}
 	for _, loop := range loops {
 		p := &Pool{server: s, loop: loop}
@@ -54,9 +54,6 @@ func newServer(host *config.Host, address config.Address, loops []*reactor.Loop,
 	}
 	return s
 }
-
-// Pool returns the pool on the loop with the given index.
-func (s *Server) Pool(loop int) *Pool { return s.pools[loop] }
 
 // claim takes a place for a new connection, if fewer than limit are open.
 func (s *Server) claim(limit int32) bool {

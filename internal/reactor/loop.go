@@ -24,6 +24,7 @@ var ErrStopped = errors.New("the event loop has stopped")
 
 // Loop is one event loop.
 type Loop struct {
+	index  int
 	log    *slog.Logger
 	engine *gnet.Client // has no listener: gnet's acceptor ends the engine when descriptors run out
 	events gnet.EventLoop
@@ -48,9 +49,10 @@ type Loop struct {
 	posted  []func() // one entry per outstanding dial, offload or hand-over
 }
 
-// Start starts a loop on a goroutine of its own.
-func Start(log *slog.Logger) (*Loop, error) {
-	l := &Loop{log: log}
+// Start starts a loop on a goroutine of its own. The index is its place among
+// the process's loops, for tables that have an entry for each.
+func Start(index int, log *slog.Logger) (*Loop, error) {
+	l := &Loop{index: index, log: log}
 	l.alarm = time.AfterFunc(time.Hour, l.ring)
 	engine, err := gnet.NewClient(&callbacks{loop: l}, gnet.WithNumEventLoop(1), gnet.WithLogger(gnetLog{log}))
 	if err != nil {
@@ -65,6 +67,9 @@ func Start(log *slog.Logger) (*Loop, error) {
 	}
 	return l, nil
 }
+
+// Index returns the number that Start was given. It is safe from any goroutine.
+func (l *Loop) Index() int { return l.index }
 
 func (l *Loop) hangBell() error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)

@@ -16,7 +16,7 @@ const patience = 20 * time.Second
 
 func startLoop(t *testing.T) *Loop {
 	t.Helper()
-	l, err := Start(slog.New(slog.DiscardHandler))
+	l, err := Start(0, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -305,5 +305,31 @@ func TestCancelCutsSleepShort(t *testing.T) {
 	})
 	if !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestMutexSpansLoops(t *testing.T) {
+	var m Mutex
+	loops := []*Loop{startLoop(t), startLoop(t)}
+	count, results := 0, make(chan error)
+	for i := range 20 {
+		go func() {
+			results <- loops[i%2].Do(func(task *Task) error {
+				if err := m.Lock(task, After(patience)); err != nil {
+					return err
+				}
+				defer m.Unlock(task)
+				seen := count
+				task.Yield()
+				count = seen + 1
+				return nil
+			})
+		}()
+	}
+	for range 20 {
+		check(t, <-results)
+	}
+	if count != 20 {
+		t.Errorf("%d of 20 turns counted", count)
 	}
 }
