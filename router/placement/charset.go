@@ -67,7 +67,7 @@ func CharsetOf(name string) Charset {
 func ConnectionCharset(client, connection string) Charset {
 	from, to := CharsetOf(client), CharsetOf(connection)
 	switch {
-	case client == connection || from == UTF8MB3 && (to == UTF8MB3 || to == UTF8MB4):
+	case client == connection || from == UTF8MB3 && to.isUTF8():
 		return from
 	case from == UTF8MB4 && to == UTF8MB3:
 		return to
@@ -77,10 +77,12 @@ func ConnectionCharset(client, connection string) Charset {
 	return recoded
 }
 
+func (c Charset) isUTF8() bool { return c == UTF8MB4 || c == UTF8MB3 }
+
 // decode returns b as UTF-8, if it is all valid and understood.
 func (c Charset) decode(b []byte) ([]byte, bool) {
 	switch {
-	case c == UTF8MB4 || c == UTF8MB3:
+	case c.isUTF8():
 		return b, utf8.Valid(b) && c.holds(b)
 	case c == GBK:
 		text, err := simplifiedchinese.GBK.NewDecoder().Bytes(b)

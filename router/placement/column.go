@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/shopspring/decimal"
 
@@ -117,6 +118,21 @@ func (t *keyType) compared(v Value) (interval, bool) {
 	default:
 		text, ok := t.text(v)
 		return exactly(key{text: text}), ok
+	}
+}
+
+// safeList reports whether each item of a list is compared as it would be alone.
+func (t *keyType) safeList(values []Value) bool {
+	switch t.class {
+	case classNumber:
+		return t.safeNumbers(values)
+	case classText:
+		// In a list of rows, MySQL may skip the conversion to the column's charset.
+		return !slices.ContainsFunc(values, func(v Value) bool {
+			return v.charset != t.charset && (!v.charset.isUTF8() || !t.charset.isUTF8()) && !isASCII(v.text)
+		})
+	default:
+		return true
 	}
 }
 

@@ -61,7 +61,7 @@ func lookupCollation(name string) (Charset, *fold, *codec.Error) {
 }
 
 func foldOf(charset Charset, variant string) *fold {
-	unicode := charset == UTF8MB4 || charset == UTF8MB3
+	unicode := charset.isUTF8()
 	switch variant {
 	case "bin", "0900_bin":
 		return foldIf(unicode || charset == Latin1 || charset == ASCII || charset == GBK, foldExact)

@@ -98,7 +98,11 @@ func numberOf(v Value) (key, bool) {
 	case kindDecimal:
 		return parseDecimal(v.text, v.neg)
 	case kindFloat:
-		d := decimal.NewFromFloat(math.Float64frombits(v.bits))
+		f := math.Float64frombits(v.bits)
+		if f < exactDouble && f == math.Trunc(f) { // how JavaScript's drivers bind an integer
+			return key{mag: uint64(f), neg: v.neg && f != 0}, true
+		}
+		d := decimal.NewFromFloat(f)
 		if v.neg {
 			d = d.Neg()
 		}
@@ -172,10 +176,9 @@ func (t *keyType) inDoubles(v Value) bool {
 	return v.kind == kindFloat
 }
 
-// safeList reports whether each item of a list is compared as it would be alone.
-// One string or DOUBLE can have all of them compared in DOUBLEs, and in a list
-// of rows MySQL reads the string '1.1e1' as 1.
-func (t *keyType) safeList(values []Value) bool {
+// safeNumbers is safeList for a numeric column. One string or DOUBLE can have
+// all items compared in DOUBLEs, and in a list of rows MySQL reads '1.1e1' as 1.
+func (t *keyType) safeNumbers(values []Value) bool {
 	inexact, fine := false, false
 	for _, v := range values {
 		if _, isInteger := parseInteger(v.text); v.kind == kindString && !isInteger {

@@ -77,7 +77,7 @@ func (p *Placer) Equal(v Value) Set {
 // which are all those of an IN list, or the key's in a list of rows. A server
 // chooses how to compare by looking at the whole list.
 func (p *Placer) In(values []Value) Set {
-	if p.column.class == classNumber && !p.column.safeList(values) {
+	if !p.column.safeList(values) {
 		return p.all
 	}
 	var shards Set
