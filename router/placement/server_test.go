@@ -74,9 +74,9 @@ func (s session) pairs(query string, args ...any) ([][2][]byte, error) {
 	return all, rows.Err()
 }
 
-func (s session) mustPairs(query string, args ...any) [][2][]byte {
+func (s session) mustPairs(query string) [][2][]byte {
 	s.t.Helper()
-	rows, err := s.pairs(query, args...)
+	rows, err := s.pairs(query)
 	if err != nil {
 		s.t.Fatalf("%.200s: %v", query, err)
 	}
