@@ -1,0 +1,215 @@
+package router
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/prune"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// Build plans a query or a row write. It changes neither argument and keeps
+// neither, so it may run off the loop. Its error is a *codec.Error.
+func Build(ctx *Context, st *scan.Statement) (*Plan, error) {
+	for i := range st.Tokens {
+		if st.Is(i, "into") && st.IsAny(i+1, "outfile", "dumpfile") && st.Token(i+2).Kind == scan.String {
+			return nil, resolve.ErrFile("SELECT ... INTO " + st.Name(i+1))
+		}
+	}
+	tree, err := syntax.Parse(st)
+	if err != nil {
+		return buildUnparsed(ctx, st, err)
+	}
+	a, err := resolve.Analyze(ctx, st, tree)
+	if err != nil {
+		return nil, err
+	}
+	b := builder{ctx: ctx, st: st, a: a, Plan: &Plan{
+		Database: home(ctx, a), Analysis: a, Facts: a.Facts, Writes: tree.Verb != syntax.Select,
+		pins: tree.Pins, filters: prune.Compile(a), one: Relay,
+	}}
+	if err := b.build(); err != nil {
+		return nil, err
+	}
+	return b.Plan, nil
+}
+
+type builder struct {
+	*Plan
+	ctx *Context
+	st  *scan.Statement
+	a   *resolve.Analysis
+}
+
+// home returns the database of the table that has most say in where the statement runs.
+func home(ctx *Context, a *resolve.Analysis) *catalog.Database {
+	db, best := ctx.Allowed(ctx.Database), 0
+	for _, s := range a.Sources {
+		say := 1
+		switch {
+		case s.Database == nil:
+			continue
+		case s.Written:
+			say = 3
+		case s.Kind == resolve.Sharded:
+			say = 2
+		}
+		if say > best {
+			db, best = s.Database, say
+		}
+	}
+	if db == nil && a.Functions != nil {
+		return a.Functions[0]
+	}
+	return db
+}
+
+func (b *builder) build() *codec.Error {
+	b.all = placement.Of(0)
+	if b.Database != nil {
+		b.all = placement.All(len(b.Database.Shards))
+	}
+	b.noteSources()
+	if b.has(resolve.ShardedView) {
+		return b.expandViews()
+	}
+	if err := b.requireKeys(); err != nil {
+		return err
+	}
+	tree := b.a.Tree
+	b.sql = b.Edits(b.st).Statement()
+	b.NeedsDatabase = b.StoredFunctions || b.Writes && (tree.Targets != nil || tree.Query.From.IsJoin())
+	b.Batchable = b.batchable()
+	b.Local = tree.Rows == nil && b.a.Rows(b.a.Root).Spread == resolve.Partitioned
+	b.many = b.acrossShards()
+	if b.Writes {
+		b.write()
+	}
+	b.acrossDatabases()
+	if b.Missing {
+		b.missing()
+	}
+	return nil
+}
+
+func (b *builder) has(kind resolve.SourceKind) bool {
+	return slices.ContainsFunc(b.a.Sources, func(s *resolve.Source) bool { return s.Kind == kind })
+}
+
+// never says that no execution can take one of this package's ways.
+func (b *builder) never(format string, args ...any) {
+	if b.fixed.Way != Other {
+		b.fixed, b.Insert = Route{Way: Other, Shards: b.all, Reason: fmt.Sprintf(format, args...)}, nil
+	}
+}
+
+func (b *builder) isInsertTarget(s *resolve.Source) bool {
+	return b.a.Tree.Rows != nil && s.Block == b.a.Root
+}
+
+// noteSources records which shards each table needs.
+func (b *builder) noteSources() {
+	// Stored functions and named locks, like plain tables, live on the first shard.
+	b.first = b.StoredFunctions || b.NamedLocks
+	for _, s := range b.a.Sources {
+		switch s.Kind {
+		case resolve.Derived, resolve.Function:
+		case resolve.Sharded:
+			if !b.isInsertTarget(s) {
+				b.reads = append(b.reads, b.filters[s])
+			}
+		case resolve.Global:
+			// Writers lock the first copy first, so that is the one to lock.
+			b.first = b.first || b.Locking || s.Database != b.Database
+		case resolve.Metadata:
+			b.first, b.one, b.Metadata = true, Metadata, append(b.Metadata, s)
+		default:
+			b.first = true
+		}
+		b.Missing = b.Missing || s.Kind == resolve.Missing
+		b.Temporary = b.Temporary || s.Kind == resolve.Temporary
+	}
+}
+
+// requireKeys refuses a statement that names no key of a table that needs one.
+func (b *builder) requireKeys() *codec.Error {
+	for _, s := range b.a.Sources {
+		if s.Kind == resolve.Sharded && (s.Table.RequireShardKey || b.ctx.User.RequireShardKey) && b.filters[s] == nil && !b.isInsertTarget(s) {
+			return codec.Refuse("require_shard_key is set, and the statement does not limit the key of table %s; add a condition on %s",
+				s.Table.Name, s.Table.KeyName)
+		}
+	}
+	return nil
+}
+
+func (b *builder) batchable() bool {
+	for _, s := range b.a.Sources {
+		if s.Table == nil && s.Kind != resolve.Derived && s.Kind != resolve.Function {
+			return false
+		}
+	}
+	return !b.Writes && !b.Locking && !b.CalcFoundRows && b.ReadsVariables == nil && b.AssignsVariables == nil &&
+		!b.SystemVariables && !b.HintSetsVariables && !b.NamedLocks && !b.SetsLastInsertID && !b.StoredFunctions &&
+		!b.Volatile && !b.CurrentTime
+}
+
+// acrossShards returns the route of an execution that needs several shards.
+func (b *builder) acrossShards() Route {
+	root := b.a.Root
+	q := root.Query
+	switch {
+	case b.a.Tree.Rows != nil:
+		return other("the INSERT reads rows from other shards")
+	case b.StoredFunctions || b.NamedLocks:
+		return other("a stored function or named lock lives on the first shard, and the rows on others")
+	case b.AssignsVariables != nil || b.SetsLastInsertID || b.HintSetsVariables:
+		return other("the statement sets a variable from the rows of several shards")
+	case b.Ordered:
+		return other("MATCH, ROWNUM() and RAND(seed) depend on the rows of all shards")
+	case b.first || root.Parts == nil && (!b.Local || !b.a.SubqueriesComputable(root, b.a.Rows(root))):
+		return other("the statement combines rows that lie on different shards")
+	case q.Limit != nil:
+		return other("LIMIT applies to the rows of several shards")
+	case b.Writes:
+		return Route{Way: Scatter}
+	case root.Grouped():
+		return other("GROUP BY or an aggregate covers the rows of several shards")
+	case q.OrderBy != nil:
+		return other("ORDER BY covers the rows of several shards")
+	case b.a.Result(root).Spread != resolve.Partitioned:
+		return other("DISTINCT, a window or a set operation covers the rows of several shards")
+	}
+	return Route{Way: Scatter}
+}
+
+// acrossDatabases leaves a statement that names other logical databases only
+// one place to run: a server that holds the first shard of them all.
+func (b *builder) acrossDatabases() {
+	const reason = "the statement uses databases %s and %s, whose rows lie on different shards"
+	for _, s := range b.a.Sources {
+		if db := s.Database; db != nil && db != b.Database &&
+			(s.Kind == resolve.Sharded || s.Kind == resolve.Global && s.Written || db.Shards[0].Host != b.Database.Shards[0].Host) {
+			b.never(reason, b.Database.Name, db.Name)
+		}
+	}
+	for _, db := range b.a.Functions {
+		if db != b.Database && (db == b.ctx.Allowed(b.ctx.Database) || db.Shards[0].Host != b.Database.Shards[0].Host) {
+			b.never(reason, b.Database.Name, db.Name)
+		}
+	}
+}
+
+// missing has the first shard report a table that does not exist, or does so in its place.
+func (b *builder) missing() {
+	i := slices.IndexFunc(b.a.Sources, func(s *resolve.Source) bool { return s.Kind == resolve.Missing })
+	s := b.a.Sources[i]
+	listed := s.Database.Table(s.Node.Name.Table)
+	if b.has(resolve.Sharded) || b.fixed.Way != 0 || b.Insert != nil || listed != nil && listed.Kind != catalog.Plain {
+		b.fixed = Route{Way: Fail, Err: codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", s.Database.Name, s.Node.Name.Table)}
+	}
+}

@@ -1,0 +1,194 @@
+// Package router decides where a query or a row write runs, and writes the SQL
+// that each shard gets. It does no I/O.
+//
+// Build makes a Plan for a statement's shape, and a Cache keeps it. For each
+// execution, Plan.Route reads the keys from a Binding and names the way and the
+// shards, and Plan.AppendSQL writes a shard's statement. None of these but
+// Build allocates.
+package router
+
+import (
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/bind"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/prune"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// The types that the executor fills in.
+type (
+	// Context is what a plan depends on, besides the statement's shape.
+	Context = resolve.Context
+	// Binding is one execution of a plan.
+	Binding = bind.Binding
+	// Session is what a statement can see of its session.
+	Session = bind.Session
+)
+
+// Plan is how to run every statement of one shape, in one Context. Only Stats
+// and Extension may be changed once it is built.
+type Plan struct {
+	// Stats and Extension are the server's: its figures for the shape, and its
+	// own plan for the ways that this package leaves to others.
+	Stats, Extension any
+	// Command is set, and nothing else, in a plan that the server makes to keep
+	// a statement that is no query or row write in a Cache.
+	Command any
+
+	// Database is the logical database whose shards a Route names. It is nil if
+	// the statement names no table of one and the session has none.
+	Database *catalog.Database
+	// Analysis is nil if the statement could not be parsed. Its Sources are the
+	// statement's tables, whose rights have been checked.
+	Analysis *resolve.Analysis
+	resolve.Facts
+	// Writes says that the statement is, or may be, a write.
+	Writes bool
+	// NeedsDatabase says that the connection must first be in the shard's database.
+	NeedsDatabase bool
+	// Batchable says that it only reads base tables, without locks or side
+	// effects, so that it may share a connection and may be run twice.
+	Batchable bool
+	// Local says that each shard can compute its share of the outermost FROM and WHERE.
+	Local bool
+	// Missing says that a table is not in the catalog. Refresh that, and plan
+	// again if it changed, before trusting the plan.
+	Missing bool
+	// Temporary says that it uses a temporary table. Such a plan is not cached.
+	Temporary bool
+	// Metadata has the tables of information_schema that it reads.
+	Metadata []*resolve.Source
+	// Insert is set for INSERT and REPLACE of values into a distributed table.
+	Insert *Insert
+
+	pins    []syntax.Pin
+	sql     *splice.Template
+	all     placement.Set
+	filters map[*resolve.Source]*prune.Filter
+
+	fixed Route           // the route of every execution, if its Way is set
+	first bool            // it needs the first shard
+	reads []*prune.Filter // one for each sharded table, but the target of an INSERT
+	keeps []keep          // assignments that must leave rows where they are
+	one   Way             // the way if one shard has all that it needs
+	many  Route           // and if not
+}
+
+// Way says how an execution is to be run.
+type Way uint8
+
+// The ways.
+const (
+	// Relay runs AppendSQL on the one shard.
+	Relay Way = iota + 1
+	// Scatter runs AppendSQL on each of the shards. Rows concatenate and counts add up.
+	Scatter
+	// Broadcast writes to global tables: AppendSQL on every shard, in order. The first one's reply counts.
+	Broadcast
+	// Split is an INSERT whose rows the executor must see first: see Plan.Insert.
+	Split
+	// Expand is a read of a view over distributed tables. AppendSQL, for shard 0,
+	// gives a statement with the same parameters to scan, plan and route in its place.
+	Expand
+	// Metadata is Relay to the first shard, once the tables in Plan.Metadata are rewritten.
+	Metadata
+	// Unparsed is text that is not understood and must not be run. If a server
+	// gives error 1064 for preparing it, that is the answer; else Route.Refusal is.
+	Unparsed
+	// Other is none of the above; Route.Reason says why.
+	Other
+	// Fail is an execution whose answer is Route.Err.
+	Fail
+)
+
+func (w Way) String() string {
+	return [...]string{"", "relay", "scatter", "broadcast", "split", "expand", "metadata", "unparsed", "other", "fail"}[w]
+}
+
+// Route is where one execution runs.
+type Route struct {
+	Way Way
+	// Shards are those to run on. For Other they hold all rows that the statement reads.
+	Shards placement.Set
+	Reason string       // of Other and Unparsed
+	Err    *codec.Error // of Fail
+	// ExplicitID is the positive value that a relayed INSERT gives the
+	// AUTO_INCREMENT column of a sharded table. The counter must first pass it.
+	ExplicitID uint64
+}
+
+// Refusal returns the error for a route that the executor cannot take.
+func (r Route) Refusal() *codec.Error {
+	switch r.Way {
+	case Fail:
+		return r.Err
+	case Unparsed:
+		return codec.Refuse("%s; reword the statement", r.Reason)
+	}
+	return codec.Refuse("%s; limit the statement to one shard with a condition on the shard key, or split it", r.Reason)
+}
+
+func other(reason string) Route { return Route{Way: Other, Reason: reason} }
+
+// Route returns the way and the shards of one execution.
+func (p *Plan) Route(b *Binding) Route {
+	if p.fixed.Way != 0 {
+		return p.fixed
+	}
+	var shards placement.Set
+	if p.first {
+		shards = placement.Of(0)
+	}
+	for _, f := range p.reads {
+		shards = shards.Union(f.Shards(b, p.all))
+	}
+	if p.Insert != nil {
+		return p.Insert.route(b, shards)
+	}
+	for i := range p.keeps {
+		if !p.keeps[i].holds(b, shards) {
+			return Route{Way: Other, Shards: shards, Reason: p.keeps[i].reason}
+		}
+	}
+	switch shards.Count() {
+	case 0: // no row can match, but a server must still describe the result
+		return Route{Way: p.one, Shards: placement.Of(0)}
+	case 1:
+		return Route{Way: p.one, Shards: shards}
+	}
+	route := p.many
+	route.Shards = shards
+	return route
+}
+
+// AppendSQL appends the statement as a shard is to get it, and sets b.Used.
+func (p *Plan) AppendSQL(dst []byte, b *Binding, shard int) []byte {
+	return p.sql.Append(dst, b, shard)
+}
+
+// ShardsOf returns the shards that hold the rows of a source that matter to this execution.
+func (p *Plan) ShardsOf(s *resolve.Source, b *Binding) placement.Set {
+	if s.Kind != resolve.Sharded {
+		return placement.Of(0)
+	}
+	return p.filters[s].Shards(b, placement.All(len(s.Database.Shards)))
+}
+
+// Edits returns a fresh copy of the changes that AppendSQL makes to st, which
+// has the plan's shape, for other templates to start from.
+func (p *Plan) Edits(st *scan.Statement) *splice.Edits { return splice.New(p.Analysis, st, p.Database) }
+
+// Fits reports whether a plan made for st's shape holds for st. The few
+// literals that change a statement's meaning, as in ORDER BY 2, must agree.
+func (p *Plan) Fits(st *scan.Statement) bool {
+	for _, pin := range p.pins {
+		if string(st.Bytes(pin.Token)) != pin.Text {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,318 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// match is the result of looking for a column.
+type match uint8
+
+const (
+	absent match = iota
+	found
+	unsure // ambiguous, or in a table whose columns are not known
+	maybe  // as unsure, but a column found elsewhere wins: the server would reject both
+)
+
+// outputs returns the source's columns as a star gives them, or nil if they are not known.
+func (s *Source) outputs() []Output {
+	var list []Output
+	add := func(name string) {
+		name = strings.ToLower(name)
+		list = append(list, Output{Name: name, Column: Column{s, name}})
+	}
+	switch {
+	case s.columns != nil:
+		for _, name := range s.columns {
+			add(name)
+		}
+	case s.Inner != nil:
+		for _, out := range s.Inner.Outputs {
+			add(out.Name)
+		}
+	case s.View != nil:
+		for _, c := range s.View.Columns {
+			add(c.Name)
+		}
+	case s.Table != nil:
+		for _, c := range s.Table.Columns {
+			if !c.Invisible {
+				add(c.Name)
+			}
+		}
+	}
+	return list
+}
+
+func (r *resolver) has(s *Source, name string) match {
+	if s.Table != nil {
+		if s.Table.Column(name) != nil {
+			return found
+		}
+		return absent
+	}
+	outputs, result := s.outputs(), absent
+	r.spend(len(outputs))
+	for _, out := range outputs {
+		switch out.Name {
+		case name:
+			return found
+		case "":
+			result = maybe
+		}
+	}
+	if outputs == nil {
+		return maybe
+	}
+	return result
+}
+
+// origin returns the column of which a derived source's column is a copy.
+func (s *Source) origin(name string) Column {
+	i := slices.IndexFunc(s.outputs(), func(out Output) bool { return out.Name == name })
+	if i < 0 || i >= len(s.Inner.Outputs) {
+		return Column{}
+	}
+	return s.Inner.Outputs[i].Column
+}
+
+// lookup finds a column under a node of a FROM clause, and marks every candidate as used.
+func (r *resolver) lookup(t *syntax.Table, table, name string) (Column, match) {
+	if !r.spend(1) {
+		return Column{}, unsure
+	}
+	if !t.IsJoin() {
+		s := r.sources[t]
+		if table != "" && !r.sameAlias(s.Alias, table) {
+			return Column{}, absent
+		}
+		m := r.has(s, name)
+		if m != absent {
+			s.Used[name] = true
+		}
+		return Column{s, name}, m
+	}
+	first, second := t.Left, t.Right
+	if t.Kind == syntax.RightJoin {
+		first, second = second, first
+	}
+	a, inFirst := r.lookup(first, table, name)
+	b, inSecond := r.lookup(second, table, name)
+	shared := t.Natural || slices.ContainsFunc(t.Using, func(u string) bool { return strings.ToLower(u) == name })
+	if table == "" && shared && inFirst != absent {
+		if inFirst == maybe && inSecond != absent {
+			return a, unsure
+		}
+		return a, inFirst
+	}
+	return either(a, inFirst, b, inSecond)
+}
+
+func either(a Column, inA match, b Column, inB match) (Column, match) {
+	switch {
+	case inB == absent, inB == maybe && inA != absent:
+		return a, inA
+	case inA == absent, inA == maybe:
+		return b, inB
+	}
+	return Column{}, unsure
+}
+
+// column resolves a name, from the innermost scope outwards.
+func (r *resolver) column(start scope, e *syntax.Expr) {
+	if e.Name.Database != "" {
+		r.qualifier(e.Name, codec.Errorf(codec.ErBadField, "Unknown column '%s.%s.%s' in 'field list'", e.Name.Database, e.Name.Table, e.Name.Column))
+	}
+	name := strings.ToLower(e.Name.Column)
+	for s := &start; s != nil; s = s.outer {
+		c, m := Column{}, absent
+		for _, t := range s.tables {
+			other, inOther := r.lookup(t, e.Name.Table, name)
+			c, m = either(c, m, other, inOther)
+		}
+		own := s == &start
+		if e.Name.Table == "" && (s.clause > inFields || s.clause == inFields && !own) {
+			out, ok := r.output(s.block, name)
+			switch {
+			case !ok && s.block.Parts != nil:
+				return
+			case !ok, m == found && (out.Column == c || own && s.clause != inHaving):
+			case m == absent && own:
+				r.useOutput(e, out)
+				return
+			default:
+				return // whether the alias wins depends on the clause and the server
+			}
+		}
+		if m == found && r.inDatabase(c.Source, e.Name.Database) && (own || !r.assigned[c]) {
+			r.Columns[e] = c
+		}
+		if m != absent {
+			return
+		}
+	}
+}
+
+func (r *resolver) inDatabase(s *Source, name string) bool {
+	return name == "" || s.Database != nil && s.Database == r.ctx.Catalog.Database(name)
+}
+
+// output finds a block's column by name. While its fields are being resolved it sees their aliases.
+func (r *resolver) output(b *Block, name string) (Output, bool) {
+	name = strings.ToLower(name)
+	r.spend(len(b.Query.Fields) + len(b.Outputs))
+	for _, f := range b.Query.Fields {
+		if f.HasAlias && strings.ToLower(f.Alias) == name {
+			c, _ := r.Column(f.Expr)
+			return Output{Name: name, Field: f, Column: c}, true
+		}
+	}
+	var result Output
+	for _, out := range b.Outputs {
+		if out.Name == name {
+			if result.Name != "" && result.Column != out.Column {
+				return Output{}, false
+			}
+			result = out
+		}
+	}
+	return result, result.Name != ""
+}
+
+func (r *resolver) useOutput(e *syntax.Expr, out Output) {
+	if out.Field != nil && out.Field.Expr != nil {
+		r.Aliases[e] = out.Field
+	}
+	if out.Column.Source != nil {
+		r.Columns[e] = out.Column
+	}
+}
+
+// fields resolves the select list and sets the block's Outputs.
+func (r *resolver) fields(s scope) {
+	b, known := s.block, true
+	var outputs []Output
+	for _, f := range b.Query.Fields {
+		if f.Expr == nil {
+			list := r.star(b, f)
+			known = known && list != nil && r.spend(len(list)*16)
+			for _, out := range list {
+				if out.Field = f; known {
+					outputs = append(outputs, out)
+				}
+			}
+			continue
+		}
+		r.expr(s, f.Expr)
+		out := Output{Name: strings.ToLower(f.Alias), Field: f}
+		if e := f.Expr.Unwrap(); e.Kind == syntax.Column && !f.HasAlias {
+			out.Name = strings.ToLower(e.Name.Column)
+		}
+		out.Column, _ = r.Column(f.Expr)
+		outputs = append(outputs, out)
+	}
+	if len(b.Parts) > 0 {
+		for _, out := range b.Parts[0].Outputs {
+			outputs = append(outputs, Output{Name: out.Name})
+		}
+	}
+	if known {
+		b.Outputs = outputs
+	}
+}
+
+func (r *resolver) star(b *Block, f *syntax.Field) []Output {
+	if f.Star.Database != "" {
+		r.qualifier(f.Star, codec.Errorf(codec.ErBadTable, "Unknown table '%s.%s'", f.Star.Database, f.Star.Table))
+	}
+	var outputs []Output
+	for _, s := range b.Sources {
+		if f.Star.Table == "" {
+			s.Star = true
+		} else if r.sameAlias(s.Alias, f.Star.Table) && r.inDatabase(s, f.Star.Database) {
+			s.Star, outputs = true, s.outputs()
+		}
+	}
+	if f.Star.Table == "" && b.Query.From != nil {
+		return r.allColumns(b.Query.From)
+	}
+	return outputs
+}
+
+// allColumns returns a node's columns as a star gives them, or nil if they are not known.
+func (r *resolver) allColumns(t *syntax.Table) []Output {
+	if !t.IsJoin() {
+		return r.sources[t].outputs()
+	}
+	first, second := r.allColumns(t.Left), r.allColumns(t.Right)
+	if first == nil || second == nil || !r.spend(len(first)+len(second)) {
+		return nil
+	}
+	if !t.Natural && t.Using == nil {
+		return append(first, second...)
+	}
+	if t.Kind == syntax.RightJoin {
+		first, second = second, first
+	}
+	shared := sharedNames(t, first, second)
+	var common, rest []Output
+	for i, out := range append(first, second...) {
+		switch {
+		case t.Natural && out.Name == "":
+			return nil
+		case !shared[out.Name]:
+			rest = append(rest, out)
+		case i < len(first):
+			common = append(common, out)
+		}
+	}
+	return append(common, rest...)
+}
+
+func sharedNames(t *syntax.Table, a, b []Output) map[string]bool {
+	inA, shared := map[string]bool{}, map[string]bool{}
+	for _, name := range t.Using {
+		shared[strings.ToLower(name)] = true
+	}
+	for _, out := range a {
+		inA[out.Name] = t.Natural
+	}
+	for _, out := range b {
+		if inA[out.Name] && out.Name != "" {
+			shared[out.Name] = true
+		}
+	}
+	return shared
+}
+
+// joinColumns records the pairs of columns that USING or NATURAL makes equal.
+func (r *resolver) joinColumns(t *syntax.Table) {
+	var left, right []Output
+	if t.Natural {
+		if left, right = r.allColumns(t.Left), r.allColumns(t.Right); left == nil || right == nil {
+			for _, s := range r.Under(t) {
+				s.Star = true
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(sharedNames(t, left, right))) {
+		a, inLeft := r.lookup(t.Left, "", name)
+		b, inRight := r.lookup(t.Right, "", name)
+		if inLeft == found && inRight == found {
+			r.Shared[t] = append(r.Shared[t], [2]Column{a, b})
+		}
+	}
+}
+
+// Under returns the sources at the leaves of a node of a FROM clause.
+func (a *Analysis) Under(t *syntax.Table) []*Source {
+	if !t.IsJoin() {
+		return []*Source{a.sources[t]}
+	}
+	return append(a.Under(t.Left), a.Under(t.Right)...)
+}

@@ -1,0 +1,171 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// Spread says what each shard gets if it computes some rows from its own tables.
+type Spread uint8
+
+// The spreads.
+const (
+	Entangled   Spread = iota // nothing of use: the rows need those of other shards
+	Everywhere                // all the rows
+	Partitioned               // its share: each row comes from exactly one shard
+)
+
+// Part is a spread, with the sources that say where a Partitioned row is made.
+type Part struct {
+	Spread Spread
+	// Homes are the Sharded sources whose rows, where they are not NULL, lie on that shard.
+	Homes []*Source
+}
+
+// Rows returns the spread of the rows that pass a block's FROM and WHERE.
+func (a *Analysis) Rows(b *Block) Part {
+	if b.Parts != nil {
+		return Part{}
+	}
+	p := Part{Spread: Everywhere}
+	if b.Query.From != nil {
+		p = a.Join(b.Query.From, b)
+	}
+	if !a.Computable(b.Query.Where, p) {
+		return Part{}
+	}
+	return p
+}
+
+// Join returns the spread of a node of b's FROM clause, as far as its rows matter to the statement.
+func (a *Analysis) Join(t *syntax.Table, b *Block) Part {
+	if !t.IsJoin() {
+		return a.factor(a.sources[t], Part{})
+	}
+	left, right := a.Join(t.Left, b), Part{}
+	if t.Right.IsJoin() {
+		right = a.Join(t.Right, b)
+	} else {
+		right = a.factor(a.sources[t.Right], left)
+	}
+	kept, other, otherNode := left, right, t.Right
+	if t.Kind == syntax.RightJoin {
+		kept, other, otherNode = right, left, t.Left
+	}
+	p := Part{Spread: max(left.Spread, right.Spread), Homes: slices.Concat(left.Homes, right.Homes)}
+	switch {
+	case left.Spread == Entangled || right.Spread == Entangled || !a.Computable(t.On, p):
+		return Part{}
+	case other.Spread == Everywhere:
+		return p
+	case kept.Spread == Everywhere && t.Kind == syntax.InnerJoin:
+		return p
+	}
+	known := a.newTruths()
+	known.above(otherNode, b)
+	known.always(otherNode)
+	if slices.ContainsFunc(other.Homes, func(s *Source) bool { return overlap(known.beside(s), kept.Homes) }) {
+		return p
+	}
+	return Part{}
+}
+
+// factor returns the spread of a source. A lateral one counts as being
+// Everywhere if it is whole on the shard of each row to its left.
+func (a *Analysis) factor(s *Source, left Part) Part {
+	if !s.Node.Lateral {
+		left = Part{}
+	}
+	switch {
+	case s.Kind == Sharded:
+		return Part{Spread: Partitioned, Homes: []*Source{s}}
+	case s.Kind == Global && !a.Locking,
+		s.Kind == Function && a.Computable(s.Node.Document, left),
+		s.Kind == Derived && a.whole(s.Inner, left.Homes, map[*Block]bool{}):
+		return Part{Spread: Everywhere}
+	case s.Kind == Derived && len(s.Inner.Readers) == 1 && !s.Inner.recursive:
+		return a.Result(s.Inner)
+	}
+	return Part{}
+}
+
+// Result returns Partitioned if the results that the shards get for b, one
+// after the other, are b's result. It ignores the order of groups.
+func (a *Analysis) Result(b *Block) Part {
+	q := b.Query
+	if q.Limit != nil || q.OrderBy != nil || b.Windowed {
+		return Part{}
+	}
+	for i, part := range b.Parts {
+		if i > 0 && q.Parts[i].Operator != "UNION ALL" || a.Result(part).Spread != Partitioned {
+			return Part{}
+		}
+	}
+	if b.Parts != nil {
+		return Part{Spread: Partitioned}
+	}
+	p := a.Rows(b)
+	var outputs []Column
+	for _, out := range b.Outputs {
+		outputs = append(outputs, a.copied(b, out))
+	}
+	if p.Spread != Partitioned || !a.SubqueriesComputable(b, p) ||
+		b.Grouped() && (q.Rollup || !p.Separates(a.GroupColumns(b))) || q.Distinct && !p.Separates(outputs) {
+		return Part{}
+	}
+	return p
+}
+
+// Separates reports whether rows that agree in the given columns are made on one shard.
+func (p Part) Separates(columns []Column) bool {
+	return slices.ContainsFunc(columns, func(c Column) bool {
+		for c.Source != nil && c.Source.Kind == Derived && !c.Source.Nullable && !c.Source.Inner.recursive {
+			c = c.Source.origin(c.Name)
+		}
+		return c.IsKey() && !c.Source.Nullable && slices.Contains(p.Homes, c.Source)
+	})
+}
+
+// Computable reports whether the shard that makes a row of p has all that e's subqueries need for it.
+func (a *Analysis) Computable(e *syntax.Expr, p Part) bool {
+	ok := true
+	e.Walk(func(e *syntax.Expr) bool {
+		if e.Kind == syntax.Subquery {
+			ok = ok && a.whole(a.Block(e.Query), p.Homes, map[*Block]bool{})
+		}
+		return ok
+	})
+	return ok
+}
+
+// SubqueriesComputable is Computable for all the expressions of a block.
+func (a *Analysis) SubqueriesComputable(b *Block, p Part) bool {
+	seen := map[*Block]bool{}
+	return !slices.ContainsFunc(b.Subqueries, func(sub *Block) bool { return !a.whole(sub, p.Homes, seen) })
+}
+
+// whole reports whether all rows that matter to b lie beside the current row of one of homes.
+func (a *Analysis) whole(b *Block, homes []*Source, seen map[*Block]bool) bool {
+	if seen[b] {
+		return true
+	}
+	seen[b] = true
+	for _, s := range b.Sources {
+		switch {
+		case s.Kind == Global && !a.Locking, s.Kind == Function,
+			s.Kind == Sharded && overlap(s.Conditions.Beside, homes),
+			s.Kind == Derived && a.whole(s.Inner, homes, seen):
+		default:
+			return false
+		}
+	}
+	// Each shard would draw its own values where one server may draw them once.
+	return !a.Volatile && !slices.ContainsFunc(slices.Concat(b.Parts, b.Subqueries), func(inner *Block) bool {
+		return !a.whole(inner, homes, seen)
+	})
+}
+
+func overlap(a, b []*Source) bool {
+	return slices.ContainsFunc(a, func(s *Source) bool { return slices.Contains(b, s) })
+}

@@ -1,0 +1,215 @@
+package splice
+
+import (
+	"unicode/utf8"
+
+	"github.com/caracal-proxy/caracal/router/bind"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// Piece is a part of a template.
+type Piece struct {
+	kind     kind
+	from, to edge
+	text     string
+	scope    string
+	slot     int
+	database *catalog.Database
+	cells    *Cells
+	derived  bool // the alias is of a derived table's column
+	ifInline bool // the alias is needed only if parameters become literals
+}
+
+type kind uint8
+
+const (
+	text   kind = iota
+	tokens      // a range whose changes are still to be applied
+	field       // as tokens, but with the field's alias
+	copied
+	database
+	slot
+	function
+	variable
+	alias
+	rows
+)
+
+// Text is fixed SQL.
+func Text(sql string) Piece { return Piece{text: sql} }
+
+// Tokens is the client's text of a span, with the changes inside it. It must
+// not cross the rows of an INSERT.
+func Tokens(s syntax.Span) Piece {
+	if s.Empty() {
+		return Text("")
+	}
+	from, to := edges(s)
+	return Piece{kind: tokens, from: from, to: to}
+}
+
+// Field is as Tokens, and keeps the field's name if its text changes. Tokens
+// does that only for fields whose SELECT keyword it includes.
+func Field(f *syntax.Field) Piece {
+	if f.Empty() {
+		return Text("*")
+	}
+	from, to := edges(f.Span)
+	return Piece{kind: field, from: from, to: to}
+}
+
+// Database is the physical name of a logical database, and a dot.
+func Database(db *catalog.Database) Piece { return Piece{kind: database, database: db} }
+
+// Slot is whatever Binding.Slots[i] holds when the template is filled.
+func Slot(i int) Piece { return Piece{kind: slot, slot: i} }
+
+// Template is SQL with holes. It is immutable.
+type Template struct{ pieces []Piece }
+
+func (t *Template) copy(from, to edge) {
+	if from < to {
+		t.pieces = append(t.pieces, Piece{kind: copied, from: from, to: to})
+	}
+}
+
+// Append appends the SQL for a shard, and sets b.Used.
+func (t *Template) Append(dst []byte, b *bind.Binding, shard int) []byte {
+	b.Used = b.Used[:0]
+	return t.Continue(dst, b, shard)
+}
+
+// Continue is Append for a further part of one statement: it adds to b.Used.
+func (t *Template) Continue(dst []byte, b *bind.Binding, shard int) []byte {
+	w := writer{b: b, shard: shard, tokens: b.Statement.Tokens}
+	return w.append(dst, t.pieces)
+}
+
+// writer fills pieces from tokens, of which the first has the index base.
+type writer struct {
+	b      *bind.Binding
+	shard  int
+	tokens []scan.Token
+	base   int
+}
+
+func (w *writer) append(dst []byte, pieces []Piece) []byte {
+	b := w.b
+	for i := range pieces {
+		switch p := &pieces[i]; p.kind {
+		case text:
+			dst = append(dst, p.text...)
+		case copied:
+			dst = w.copy(dst, p.from, p.to)
+		case database:
+			dst = append(scan.AppendQuotedName(dst, p.database.Shards[w.shard].Database, b.Statement.Mode), '.')
+		case slot:
+			dst = append(dst, b.Slots[p.slot]...)
+		case function:
+			dst = appendFunction(append(dst, ' '), b.Session, p.text)
+		case variable:
+			dst = w.variable(dst, p)
+		case alias:
+			dst = w.alias(dst, p)
+		case rows:
+			dst = p.cells.appendRows(dst, b, w.shard)
+		}
+	}
+	return dst
+}
+
+func (w *writer) offset(e edge) int32 {
+	i := int(e/2) - w.base
+	switch {
+	case e == textStart:
+		return 0
+	case i >= len(w.tokens):
+		return int32(len(w.b.Statement.Text))
+	case e%2 == 0:
+		return w.tokens[i].Start
+	}
+	return w.tokens[i].End
+}
+
+func (w *writer) copy(dst []byte, from, to edge) []byte {
+	b, st := w.b, w.b.Statement
+	at := w.offset(from)
+	if st.Params > 0 {
+		first, end := int(from+1)/2-w.base, int(to+1)/2-w.base
+		for _, t := range w.tokens[min(first, len(w.tokens)):min(end, len(w.tokens))] {
+			switch {
+			case t.Kind != scan.Param:
+			case b.Inline && int(t.Param) < len(b.Params):
+				dst = append(append(dst, st.Text[at:t.Start]...), ' ')
+				dst, at = append(bind.AppendParam(dst, b.Params[t.Param], st.Mode), ' '), t.End
+			default:
+				b.Used = append(b.Used, t.Param)
+			}
+		}
+	}
+	return append(dst, st.Text[at:w.offset(to)]...)
+}
+
+func appendFunction(dst []byte, s *bind.Session, name string) []byte {
+	switch name {
+	case "DATABASE", "SCHEMA":
+		if s.Database == "" {
+			return append(dst, "CAST(NULL AS CHAR(64))"...)
+		}
+		return bind.AppendText(dst, s.Database)
+	case "LAST_INSERT_ID":
+		return bind.AppendUnsigned(dst, s.LastInsertID)
+	case "CONNECTION_ID":
+		return bind.AppendUnsigned(dst, s.ConnectionID)
+	case "FOUND_ROWS":
+		return bind.AppendSigned(dst, int64(s.FoundRows))
+	case "ROW_COUNT":
+		return bind.AppendSigned(dst, s.RowCount)
+	case "VERSION":
+		return bind.AppendText(dst, s.Version)
+	case "CURRENT_USER":
+		return bind.AppendText(dst, s.CurrentUser)
+	}
+	return bind.AppendText(dst, s.User)
+}
+
+func (w *writer) variable(dst []byte, p *Piece) []byte {
+	if variables := w.b.Session.Variables; variables != nil {
+		if answered, ok := variables.AppendSystemVariable(append(dst, '('), p.scope, p.text); ok {
+			return append(answered, ')')
+		}
+	}
+	return w.copy(dst, p.from, p.to)
+}
+
+// Lengths at which the server stops naming a column after its text.
+const (
+	maxAlias         = 256
+	maxDerivedColumn = 64
+)
+
+// alias names a field after the client's text, as the server would have.
+func (w *writer) alias(dst []byte, p *Piece) []byte {
+	b := w.b
+	name := b.Statement.Text[w.offset(p.from):w.offset(p.to)]
+	if p.ifInline && !b.Inline || p.derived && len(name) > maxDerivedColumn {
+		return dst
+	}
+	if charset := b.Session.Charset; charset == placement.UTF8MB4 || charset == placement.UTF8MB3 {
+		// Names are kept in utf8mb3, and an alias that does not fit that is an error.
+		var buf [maxAlias + utf8.UTFMax]byte
+		fitted := buf[:0]
+		for len(name) > 0 && len(fitted) <= maxAlias {
+			c, size := utf8.DecodeRune(name)
+			if name = name[size:]; size == utf8.UTFMax || c == utf8.RuneError && size == 1 {
+				c = '?'
+			}
+			fitted = utf8.AppendRune(fitted, c)
+		}
+		return append(scan.AppendQuotedString(append(dst, " AS "...), fitted, b.Statement.Mode), ' ')
+	}
+	return append(scan.AppendQuotedString(append(dst, " AS "...), name, b.Statement.Mode), ' ')
+}

@@ -1,0 +1,158 @@
+package router
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/prune"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// write adds what holds for writes alone.
+func (b *builder) write() {
+	tree := b.a.Tree
+	if len(b.st.Rows) > 1 && b.reads != nil {
+		// The scanner folds such rows, so their keys are not in the tree.
+		b.never("several rows of the INSERT read sharded tables")
+	}
+	for _, s := range b.a.Root.Sources {
+		if !s.Written || s.Kind != resolve.Sharded && s.Kind != resolve.Global {
+			continue
+		}
+		if s.Kind == resolve.Global {
+			b.writeGlobal(s)
+		}
+		b.checkAssignments(s)
+		if tree.Rows != nil && b.fixed.Way != Other {
+			b.insert(s)
+		}
+	}
+}
+
+// writeGlobal plans a write that must do the same to every copy.
+func (b *builder) writeGlobal(s *resolve.Source) {
+	tree := b.a.Tree
+	defaults := tree.Rows != nil || slices.ContainsFunc(tree.Set, func(a syntax.Assignment) bool { return a.Value.Kind == syntax.Default })
+	switch {
+	case b.first || b.reads != nil:
+		b.never("the write to global table %s needs what only some shards have", s.Table.Name)
+	case b.Volatile || b.Ordered || b.SystemVariables || b.AssignsVariables != nil || defaults && hasVolatileDefault(s.Table),
+		slices.ContainsFunc(b.a.Blocks, func(block *resolve.Block) bool { return block.Query.Limit != nil }):
+		b.never("a volatile function, a variable or a LIMIT could make the copies of global table %s differ", s.Table.Name)
+	case b.fixed.Way == 0:
+		b.fixed = Route{Way: Broadcast, Shards: b.all}
+	}
+}
+
+func hasVolatileDefault(t *catalog.Table) bool {
+	for _, c := range t.Columns {
+		lexer := scan.NewLexer(c.Default, scan.Mode{})
+		for token := lexer.Next(); c.DefaultIsExpression && token.Kind != scan.End; token = lexer.Next() {
+			if resolve.ClassOf(strings.ToUpper(string(c.Default[token.Start:token.End]))) > resolve.Clock {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// checkAssignments looks for changes to the columns that place rows, or that a counter guards.
+func (b *builder) checkAssignments(s *resolve.Source) {
+	t := s.Table
+	for _, a := range b.a.Tree.Set {
+		target, known := b.a.Columns[a.Column]
+		if known && target.Source != s {
+			continue
+		}
+		reason := fmt.Sprintf("a change of %s.%s may move rows between shards", t.Name, a.Column.Name.Column)
+		column := t.Column(a.Column.Name.Column)
+		target = resolve.Column{Source: s, Name: strings.ToLower(a.Column.Name.Column)}
+		switch {
+		case s.Kind == resolve.Sharded && (t.Key.Generated || t.Key.OnUpdate):
+			b.never("the server computes %s.%s, so any change may move rows between shards", t.Name, t.Key.Name)
+		case column == nil:
+			// The server's idea of equal names is wider than ours; otherwise it reports the column.
+			if strings.ContainsFunc(target.Name, func(c rune) bool { return c > 0x7f }) {
+				b.never("%s", reason)
+			}
+		case !target.Places() && !column.AutoIncrement, b.isOwnValue(target, a.Value):
+		case b.a.Tree.Verb == syntax.Update && s.Kind == resolve.Sharded && prune.IsConstant(b.a, a.Value):
+			b.keeps = append(b.keeps, b.newKeep(target, a.Value, reason))
+		case target.Places():
+			b.never("%s", reason)
+		default:
+			b.never("a change of %s.%s may pass its AUTO_INCREMENT counter", t.Name, column.Name)
+		}
+	}
+}
+
+// isOwnValue reports whether assigning e to c certainly leaves the row where it belongs.
+func (b *builder) isOwnValue(c resolve.Column, e *syntax.Expr) bool {
+	e = e.Unwrap()
+	builtIn := e.Kind == syntax.Call && e.Name.Database == "" && len(e.Args) == 1
+	rows := b.a.Tree.Rows
+	inserted := builtIn && e.Op == "VALUES" && strings.ToLower(e.Args[0].Name.Column) == c.Name ||
+		rows != nil && rows.Alias != "" && rows.AliasColumns == nil &&
+			e.Kind == syntax.Column && e.Name.Table == rows.Alias && strings.ToLower(e.Name.Column) == c.Name
+	switch {
+	case inserted && rows != nil:
+		// The new row's key belongs on this shard. A column that children follow
+		// keeps its value only if no other unique key can be the duplicate.
+		column := c.Definition()
+		return c.IsKey() || !c.Places() ||
+			!slices.ContainsFunc(c.Source.Table.Indexes, func(x *catalog.Index) bool { return x.Unique && !x.Covers(column) })
+	case builtIn && e.Op == "LAST_INSERT_ID":
+		column := c.Definition()
+		return resolve.IsInteger(column) && (column.AutoIncrement || column.Unsigned) && b.a.Columns[e.Args[0].Unwrap()] == c
+	}
+	return b.a.Columns[e] == c
+}
+
+// keep is the assignment of a constant to a column that places rows.
+type keep struct {
+	value syntax.Span
+	// current is an integer that the column is known to equal, if there is one.
+	current syntax.Span
+	// placer is set if a new value that belongs on the same shard does no harm.
+	placer *placement.Placer
+	reason string
+}
+
+func (b *builder) newKeep(c resolve.Column, value *syntax.Expr, reason string) keep {
+	k, column := keep{value: value.Span, reason: reason}, c.Definition()
+	if c.IsKey() && !column.AutoIncrement {
+		k.placer = c.Source.Table.Placer
+	}
+	for _, term := range b.a.Root.Query.Where.Conjuncts() {
+		if term.Kind != syntax.Compare || term.Op != "=" || !resolve.IsInteger(column) {
+			continue
+		}
+		for i, side := range term.Args {
+			if b.a.Columns[side.Unwrap()] == c && prune.IsConstant(b.a, term.Args[1-i]) {
+				k.current = term.Args[1-i].Span
+			}
+		}
+	}
+	return k
+}
+
+// holds reports whether rows on the given shards stay where they belong.
+func (k *keep) holds(b *Binding, shards placement.Set) bool {
+	tokens := b.Statement.Tokens
+	value := tokens[k.value.From:k.value.To]
+	if k.placer != nil && shards.Count() == 1 {
+		shard, sure := k.placer.Write(b.Value(value))
+		if b.Forget(); sure && shards.Has(shard) {
+			return true
+		}
+	}
+	next, nextNegative, nextOK := b.Integer(value)
+	current, negative, ok := b.Integer(tokens[k.current.From:k.current.To])
+	exact := ok && (current < 1<<53 || tokens[k.current.To-1].Kind == scan.Integer) // a string may compare as a double
+	return exact && nextOK && next == current && nextNegative == negative
+}
