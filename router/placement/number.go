@@ -176,8 +176,8 @@ func (t *keyType) inDoubles(v Value) bool {
 	return v.kind == kindFloat
 }
 
-// safeNumbers is safeList for a numeric column. One string or DOUBLE can have
-// all items compared in DOUBLEs, and in a list of rows MySQL reads '1.1e1' as 1.
+// safeNumbers is safeList for a numeric column. One string, DOUBLE or NULL can
+// have all items compared in DOUBLEs, and in a list of rows MySQL reads '1.1e1' as 1.
 func (t *keyType) safeNumbers(values []Value) bool {
 	inexact, fine := false, false
 	for _, v := range values {
@@ -185,7 +185,7 @@ func (t *keyType) safeNumbers(values []Value) bool {
 			return false
 		}
 		k, _ := numberOf(v)
-		inexact = inexact || v.isString() || v.kind == kindFloat
+		inexact = inexact || v.kind != kindInteger && v.kind != kindDecimal
 		fine = fine || t.finerThanDouble(k)
 	}
 	return !inexact || !fine
@@ -198,6 +198,8 @@ func (t *keyType) assignedNumber(v Value) (interval, bool) {
 	switch {
 	case !ok:
 		return interval{}, false
+	case v.kind == kindString && !t.min.neg && k.compare(key{neg: true, mag: math.MaxInt64}) < 0:
+		return interval{}, false // MariaDB may store the greatest unsigned value
 	case v.kind == kindFloat && t.finerThanDouble(k):
 		return t.clamp(t.blur(k)), true
 	case k.wide == nil:
