@@ -16,6 +16,9 @@ import (
 // Build plans a query or a row write. It changes neither argument and keeps
 // neither, so it may run off the loop. Its error is a *codec.Error.
 func Build(ctx *Context, st *scan.Statement) (*Plan, error) {
+	if !st.IsAny(0, "select", "with", "table", "values", "(", "insert", "replace", "update", "delete") {
+		return nil, st.SyntaxError(0)
+	}
 	for i := range st.Tokens {
 		if st.Is(i, "into") && st.IsAny(i+1, "outfile", "dumpfile") && st.Token(i+2).Kind == scan.String {
 			return nil, resolve.ErrFile("SELECT ... INTO " + st.Name(i+1))

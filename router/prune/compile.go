@@ -179,8 +179,8 @@ func IsConstant(a *resolve.Analysis, e *syntax.Expr) bool {
 	switch e = e.Unwrap(); e.Kind {
 	case syntax.Literal, syntax.Param, syntax.List:
 		return true
-	case syntax.Sign:
-		return e.Args[0].Kind == syntax.Literal || e.Args[0].Kind == syntax.Param || e.Op == "-" && IsConstant(a, e.Args[0])
+	case syntax.Minus:
+		return IsConstant(a, e.Args[0])
 	case syntax.UserVariable:
 		return a.AssignsVariables == nil && !a.StoredFunctions
 	}

@@ -56,6 +56,8 @@ type Analysis struct {
 	sources map[*syntax.Table]*Source
 	blocks  map[*syntax.Query]*Block
 	parents map[*syntax.Table]*syntax.Table
+	// exhausted says that gathering conditions took too much work to go on.
+	exhausted bool
 }
 
 // Facts is what running a statement involves, besides its tables.
@@ -115,17 +117,11 @@ type Block struct {
 func (b *Block) Grouped() bool { return len(b.Aggregates) > 0 || b.Query.GroupBy != nil }
 
 // Named reports whether the names of the block's columns can be seen.
-func (b *Block) Named() bool { return !b.outermost().subquery }
-
-// IsTable reports whether the block makes a derived table or a CTE, or a part of one.
-func (b *Block) IsTable() bool { return len(b.outermost().Readers) > 0 }
-
-// outermost returns the set operation of which b is a part, or else b.
-func (b *Block) outermost() *Block {
+func (b *Block) Named() bool {
 	for b.part {
 		b = b.Parent
 	}
-	return b
+	return !b.subquery
 }
 
 // Output is a column of a block or a source.
@@ -166,6 +162,8 @@ type Source struct {
 	Nullable bool
 	Written  bool
 	Rights   config.Rights // those that the statement needs
+	// Outputs are its columns as a star gives them, or nil if they are not known.
+	Outputs []Output
 	// Used has, in lower case, every column that the statement may read, and
 	// Star says that it reads them all.
 	Used map[string]bool
@@ -173,7 +171,7 @@ type Source struct {
 	// Conditions hold for the rows that matter. Only sources with a Table have them.
 	Conditions *Conditions
 
-	columns []string // the names that the statement gives its columns
+	positions map[string]int // in Outputs
 }
 
 // Column is a column of a source. The zero Column is none.

@@ -19,63 +19,51 @@ const (
 	maybe  // as unsure, but a column found elsewhere wins: the server would reject both
 )
 
-// outputs returns the source's columns as a star gives them, or nil if they are not known.
-func (s *Source) outputs() []Output {
-	var list []Output
-	add := func(name string) {
-		name = strings.ToLower(name)
-		list = append(list, Output{Name: name, Column: Column{s, name}})
-	}
+// describe records the source's columns. The names are those that the statement lists, if any.
+func (r *resolver) describe(s *Source, names []string) {
 	switch {
-	case s.columns != nil:
-		for _, name := range s.columns {
-			add(name)
-		}
+	case names != nil:
 	case s.Inner != nil:
 		for _, out := range s.Inner.Outputs {
-			add(out.Name)
+			names = append(names, out.Name)
 		}
 	case s.View != nil:
 		for _, c := range s.View.Columns {
-			add(c.Name)
+			names = append(names, c.Name)
 		}
 	case s.Table != nil:
 		for _, c := range s.Table.Columns {
 			if !c.Invisible {
-				add(c.Name)
+				names = append(names, c.Name)
 			}
 		}
 	}
-	return list
+	if !r.spend(len(names) * 16) {
+		return
+	}
+	s.positions = make(map[string]int, len(names))
+	for i, name := range names {
+		name = strings.ToLower(name)
+		s.Outputs, s.positions[name] = append(s.Outputs, Output{Name: name, Column: Column{s, name}}), i
+	}
 }
 
-func (r *resolver) has(s *Source, name string) match {
-	if s.Table != nil {
-		if s.Table.Column(name) != nil {
-			return found
-		}
-		return absent
-	}
-	outputs, result := s.outputs(), absent
-	r.spend(len(outputs))
-	for _, out := range outputs {
-		switch out.Name {
-		case name:
-			return found
-		case "":
-			result = maybe
-		}
-	}
-	if outputs == nil {
+func (s *Source) has(name string) match {
+	_, named := s.positions[name]
+	_, unnamed := s.positions[""]
+	switch {
+	case named || s.Table != nil && s.Table.Column(name) != nil:
+		return found
+	case unnamed || s.Outputs == nil:
 		return maybe
 	}
-	return result
+	return absent
 }
 
 // origin returns the column of which a derived source's column is a copy.
 func (s *Source) origin(name string) Column {
-	i := slices.IndexFunc(s.outputs(), func(out Output) bool { return out.Name == name })
-	if i < 0 || i >= len(s.Inner.Outputs) {
+	i, ok := s.positions[name]
+	if !ok || i >= len(s.Inner.Outputs) {
 		return Column{}
 	}
 	return s.Inner.Outputs[i].Column
@@ -91,7 +79,7 @@ func (r *resolver) lookup(t *syntax.Table, table, name string) (Column, match) {
 		if table != "" && !r.sameAlias(s.Alias, table) {
 			return Column{}, absent
 		}
-		m := r.has(s, name)
+		m := s.has(name)
 		if m != absent {
 			s.Used[name] = true
 		}
@@ -235,7 +223,7 @@ func (r *resolver) star(b *Block, f *syntax.Field) []Output {
 		if f.Star.Table == "" {
 			s.Star = true
 		} else if r.sameAlias(s.Alias, f.Star.Table) && r.inDatabase(s, f.Star.Database) {
-			s.Star, outputs = true, s.outputs()
+			s.Star, outputs = true, s.Outputs
 		}
 	}
 	if f.Star.Table == "" && b.Query.From != nil {
@@ -247,7 +235,7 @@ func (r *resolver) star(b *Block, f *syntax.Field) []Output {
 // allColumns returns a node's columns as a star gives them, or nil if they are not known.
 func (r *resolver) allColumns(t *syntax.Table) []Output {
 	if !t.IsJoin() {
-		return r.sources[t].outputs()
+		return slices.Clip(r.sources[t].Outputs)
 	}
 	first, second := r.allColumns(t.Left), r.allColumns(t.Right)
 	if first == nil || second == nil || !r.spend(len(first)+len(second)) {

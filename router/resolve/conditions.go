@@ -50,14 +50,14 @@ func (r *resolver) findConditions() {
 			continue
 		}
 		t := r.newTruths()
-		if r.spend(0) { // knowing less is always safe
+		if !r.exhausted { // knowing less is always safe
 			t.above(s.Node, s.Block)
 		}
 		if s.Kind == Sharded {
 			t.Beside = t.beside(s)
 		}
 		s.Conditions = &t.Conditions
-		r.spend(t.steps * 4)
+		r.exhausted = !r.spend(t.steps * 4)
 	}
 }
 
@@ -193,8 +193,8 @@ func (a *Analysis) GroupColumns(b *Block) []Column {
 }
 
 func (t *truths) linkOutputs(s *Source) {
-	for i, out := range s.outputs() {
-		if t.steps++; i < len(s.Inner.Outputs) && (s.Star || s.Used[out.Name]) {
+	for i, out := range s.Outputs {
+		if t.steps += 1 + len(s.Inner.Query.GroupBy); i < len(s.Inner.Outputs) && (s.Star || s.Used[out.Name]) {
 			t.link(out.Column, t.copied(s.Inner, s.Inner.Outputs[i]))
 		}
 	}

@@ -196,6 +196,7 @@ func (r *resolver) source(s scope, t *syntax.Table) *Source {
 	if src.Alias == "" {
 		src.Alias = t.Name.Table
 	}
+	names := t.Columns
 	switch t.Kind {
 	case syntax.JSONTable:
 		src.Kind = Function
@@ -209,15 +210,13 @@ func (r *resolver) source(s scope, t *syntax.Table) *Source {
 		}
 	default:
 		if c := r.findCTE(s.with, t.Name); c != nil {
-			src.Kind, src.Inner, src.columns = Derived, c.block, c.Columns
+			src.Kind, src.Inner, names = Derived, c.block, c.Columns
 			c.block.recursive = c.block.recursive || c.open
 		} else {
 			r.table(src)
 		}
 	}
-	if t.Columns != nil {
-		src.columns = t.Columns
-	}
+	r.describe(src, names)
 	if src.Inner != nil {
 		src.Inner.Readers = append(src.Inner.Readers, src)
 	}

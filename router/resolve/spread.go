@@ -43,7 +43,8 @@ func (a *Analysis) Join(t *syntax.Table, b *Block) Part {
 	if !t.IsJoin() {
 		return a.factor(a.sources[t], Part{})
 	}
-	left, right := a.Join(t.Left, b), Part{}
+	left := a.Join(t.Left, b)
+	var right Part
 	if t.Right.IsJoin() {
 		right = a.Join(t.Right, b)
 	} else {
@@ -61,6 +62,8 @@ func (a *Analysis) Join(t *syntax.Table, b *Block) Part {
 		return p
 	case kept.Spread == Everywhere && t.Kind == syntax.InnerJoin:
 		return p
+	case a.exhausted:
+		return Part{}
 	}
 	known := a.newTruths()
 	known.above(otherNode, b)

@@ -44,7 +44,7 @@ func (r *resolver) target(e *syntax.Expr, right config.Rights) {
 	var named, having []*Source
 	for _, s := range r.Root.Sources {
 		if e.Name.Table == "" || r.sameAlias(s.Alias, e.Name.Table) {
-			if named = append(named, s); r.has(s, name) != absent {
+			if named = append(named, s); s.has(name) != absent {
 				having = append(having, s)
 			}
 		}

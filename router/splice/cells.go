@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/caracal-proxy/caracal/router/bind"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/router/syntax"
@@ -12,7 +14,9 @@ import (
 // Cells writes the values of an INSERT. A row that the scanner folded has no
 // place in the tree, but is plain or shaped like one that has; so a value gets
 // the changes of whichever value in the tree has its shape.
-type Cells struct{ changed []cell }
+type Cells struct {
+	changed map[uint64][]cell // by shapeOf
+}
 
 type cell struct {
 	syntax.Span
@@ -28,23 +32,39 @@ func (e *Edits) Cells() *Cells {
 	for _, a := range e.analysis.Tree.Rows.Set {
 		values = append(values, a.Value)
 	}
-	c := &Cells{}
+	c := &Cells{changed: map[uint64][]cell{}}
 	for _, v := range values {
 		pieces := e.Template(Tokens(v.Span)).pieces
 		unchanged := len(pieces) == 1 && pieces[0].kind == copied
-		if !unchanged && c.find(e.st, e.st.Tokens[v.From:v.To]) == nil {
-			c.changed = append(c.changed, cell{v.Span, pieces})
+		if tokens := e.st.Tokens[v.From:v.To]; !unchanged && c.find(e.st, tokens) == nil {
+			shape := shapeOf(e.st, tokens)
+			c.changed[shape] = append(c.changed[shape], cell{v.Span, pieces})
 		}
 	}
 	return c
 }
 
+// shapeOf hashes tokens, apart from the bytes of literals.
+func shapeOf(st *scan.Statement, tokens []scan.Token) uint64 {
+	var hash uint64
+	for _, t := range tokens {
+		if hash = hash*31 + uint64(t.Kind); !t.Kind.IsLiteral() {
+			hash += xxhash.Sum64(st.Text[t.Start:t.End])
+		}
+	}
+	return hash
+}
+
 func (c *Cells) find(st *scan.Statement, tokens []scan.Token) *cell {
+	if len(c.changed) == 0 {
+		return nil
+	}
 	same := func(a, b scan.Token) bool {
 		return a.Kind == b.Kind && (a.Kind.IsLiteral() || bytes.Equal(st.Text[a.Start:a.End], st.Text[b.Start:b.End]))
 	}
-	for i := range c.changed {
-		if known := &c.changed[i]; slices.EqualFunc(st.Tokens[known.From:known.To], tokens, same) {
+	candidates := c.changed[shapeOf(st, tokens)]
+	for i := range candidates {
+		if known := &candidates[i]; slices.EqualFunc(st.Tokens[known.From:known.To], tokens, same) {
 			return known
 		}
 	}
@@ -65,7 +85,7 @@ func (c *Cells) Append(dst []byte, b *bind.Binding, shard int, tokens []scan.Tok
 func (c *Cells) AppendRow(dst []byte, b *bind.Binding, shard, i int) []byte {
 	st := b.Statement
 	row, end := st.Rows[i], paramsEnd(st, i)
-	if (row.Plain || c.changed == nil) && (!b.Inline || end == int(row.FirstParam)) {
+	if (row.Plain || len(c.changed) == 0) && (!b.Inline || end == int(row.FirstParam)) {
 		for p := int(row.FirstParam); p < end; p++ {
 			b.Used = append(b.Used, uint16(p))
 		}

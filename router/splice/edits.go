@@ -114,7 +114,7 @@ func (e *Edits) edits() []edit {
 			continue
 		}
 		for _, f := range b.Query.Fields {
-			if name, ok := e.alias(changes, f, b.IsTable()); ok {
+			if name, ok := e.alias(changes, f); ok {
 				e.sorted = append(e.sorted, edit{from: name.to, to: name.to, with: []Piece{name}, within: edge(2 * b.Query.Clauses.Fields.From)})
 			}
 		}
@@ -130,7 +130,7 @@ func search(edits []edit, from edge) int {
 
 // alias returns the piece that keeps a field's name, if the server would take
 // that from a text that may change.
-func (e *Edits) alias(changes []edit, f *syntax.Field, derived bool) (Piece, bool) {
+func (e *Edits) alias(changes []edit, f *syntax.Field) (Piece, bool) {
 	if f.Expr == nil || f.HasAlias || f.Expr.Unwrap().Kind == syntax.Column {
 		return Piece{}, false
 	}
@@ -138,7 +138,7 @@ func (e *Edits) alias(changes []edit, f *syntax.Field, derived bool) (Piece, boo
 	i := search(changes, from)
 	changed := i < len(changes) && changes[i].from < to
 	hasParam := slices.ContainsFunc(e.st.Tokens[f.From:f.To], func(t scan.Token) bool { return t.Kind == scan.Param })
-	return Piece{kind: alias, from: from, to: to, derived: derived, ifInline: !changed}, changed || hasParam
+	return Piece{kind: alias, from: from, to: to, ifInline: !changed}, changed || hasParam
 }
 
 // Template joins pieces, with nothing between them.

@@ -19,7 +19,6 @@ type Piece struct {
 	slot     int
 	database *catalog.Database
 	cells    *Cells
-	derived  bool // the alias is of a derived table's column
 	ifInline bool // the alias is needed only if parameters become literals
 }
 
@@ -185,27 +184,27 @@ func (w *writer) variable(dst []byte, p *Piece) []byte {
 	return w.copy(dst, p.from, p.to)
 }
 
-// Lengths at which the server stops naming a column after its text.
-const (
-	maxAlias         = 256
-	maxDerivedColumn = 64
-)
+// maxAlias is where the server cuts a name that it takes from a text.
+const maxAlias = 255
 
 // alias names a field after the client's text, as the server would have.
 func (w *writer) alias(dst []byte, p *Piece) []byte {
 	b := w.b
 	name := b.Statement.Text[w.offset(p.from):w.offset(p.to)]
-	if p.ifInline && !b.Inline || p.derived && len(name) > maxDerivedColumn {
+	if p.ifInline && !b.Inline {
 		return dst
 	}
 	if charset := b.Session.Charset; charset == placement.UTF8MB4 || charset == placement.UTF8MB3 {
 		// Names are kept in utf8mb3, and an alias that does not fit that is an error.
-		var buf [maxAlias + utf8.UTFMax]byte
+		var buf [maxAlias]byte
 		fitted := buf[:0]
-		for len(name) > 0 && len(fitted) <= maxAlias {
+		for len(name) > 0 {
 			c, size := utf8.DecodeRune(name)
 			if name = name[size:]; size == utf8.UTFMax || c == utf8.RuneError && size == 1 {
 				c = '?'
+			}
+			if len(fitted)+utf8.RuneLen(c) > maxAlias {
+				break
 			}
 			fitted = utf8.AppendRune(fitted, c)
 		}

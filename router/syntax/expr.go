@@ -29,6 +29,10 @@ func (r *reader) convert(n ast.ExprNode) *Expr {
 	if n.OriginTextPosition() != r.word().offset {
 		r.fail()
 	}
+	if sign, ok := n.(*ast.UnaryOperationExpr); ok && r.word().emit == padded {
+		n = sign.V
+		r.word().offset++
+	}
 	defer r.descend()()
 	start := r.at
 	e := &Expr{}
@@ -84,8 +88,10 @@ func (r *reader) operator(e *Expr, n ast.ExprNode) bool {
 		return r.binary(e, n)
 	case *ast.UnaryOperationExpr:
 		switch e.Op = r.next().text; e.Op {
-		case "+", "-":
-			e.Kind = Sign
+		case "+":
+			e.Kind = Brackets
+		case "-":
+			e.Kind = Minus
 		case "EXISTS":
 			e.Kind = Exists
 		}

@@ -211,8 +211,8 @@ const (
 	Compare                    // Op is =, <=>, <>, <, <=, > or >=
 	Between                    // Args[0] [NOT] BETWEEN Args[1] AND Args[2]
 	In                         // Args[0] [NOT] IN (Args[1:]); a subquery is the one item, with Op "SELECT"
-	Sign                       // Op is + or -
-	Brackets                   // (Args[0])
+	Minus                      // -Args[0]
+	Brackets                   // (Args[0]), and +Args[0], which the servers also drop
 	Row                        // (Args...)
 	Subquery                   // (Query)
 	Exists                     // EXISTS Args[0]

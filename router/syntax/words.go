@@ -24,7 +24,8 @@ type word struct {
 
 const (
 	nameText = "`n`"
-	longList = 32 // items of an IN list from which the parser is shown only one
+	padded   = "+(" // a bracket behind a sign that the reader drops again
+	longList = 32   // items of an IN list from which the parser is shown only one
 )
 
 func (w *word) isName() bool { return w.text == nameText || w.bare && !reserved[w.text] }
@@ -228,85 +229,6 @@ func (r *reader) list(from int) (word, bool) {
 		}
 		if i = end; !st.Is(i, ",") {
 			return word{Span: Span{from, i}, kind: List, emit: "1"}, items >= longList && st.Is(i, ")")
-		}
-	}
-}
-
-// cure hides from the parser, or rewords, the valid SQL that it rejects or misplaces.
-func (r *reader) cure() {
-	for i := range len(r.words) - 1 {
-		w, next := &r.words[i], &r.words[i+1]
-		switch w.text {
-		case "EXISTS":
-			w.emit = "~" // the parser would fold a NOT into it
-		case "LATERAL":
-			w.emit = ""
-		case "JSON_TABLE":
-			if next.text == "(" {
-				w.emit, next.emit = "", "(SELECT"
-			}
-		case "SOUNDS":
-			if next.text == "LIKE" && i > 0 && r.words[i-1].endsOperand() {
-				w.emit = ""
-			}
-		case "INTO":
-			for j := i; r.words[j+1].kind == UserVariable && (j == i || r.words[j].text == ","); j += 2 {
-				r.mute(j, j+2)
-			}
-		case "ROW":
-			if r.startsRow(w.From) {
-				w.emit = ""
-			}
-		case "(":
-			if startsQuery(next.text) {
-				r.muteDerivedColumns(w.partner + 1)
-			}
-		}
-	}
-	r.muteRowAlias()
-}
-
-func (w *word) endsOperand() bool { return w.isName() || w.kind != Operator || w.text == ")" }
-
-func (r *reader) startsRow(token int) bool {
-	return r.st.RowsStart <= token && token < r.st.RowsEnd &&
-		(token == r.st.RowsStart || r.st.Is(token-1, ",") && r.st.Is(token-2, ")") && r.st.Is(r.st.RowsStart, "row"))
-}
-
-func (r *reader) mute(from, to int) {
-	for i := from; i < to; i++ {
-		r.words[i].emit = ""
-	}
-}
-
-// muteDerivedColumns hides the list in "AS alias (a, b)", which would start at word i.
-func (r *reader) muteDerivedColumns(i int) {
-	if r.words[i].text == "AS" {
-		i++
-	}
-	if r.words[i].isName() && r.words[i+1].text == "(" {
-		r.mute(i+1, r.words[i+1].partner+1)
-	}
-}
-
-// muteRowAlias hides "AS alias (a, b)" after the rows of an INSERT.
-func (r *reader) muteRowAlias() {
-	if verb := r.words[0].text; verb != "INSERT" && verb != "REPLACE" {
-		return
-	}
-	for i := 0; i < len(r.words)-2; i++ {
-		switch w := r.words[i]; w.text {
-		case "(":
-			i = w.partner
-		case "SELECT", "TABLE", "WITH":
-			return
-		case "AS":
-			end := i + 2
-			if r.words[end].text == "(" {
-				end = r.words[end].partner + 1
-			}
-			r.mute(i, end)
-			return
 		}
 	}
 }

@@ -125,6 +125,9 @@ func (r *reader) insert(q *Query) {
 	default:
 		rows.Query = r.query()
 	}
+	if (rows.Values == nil) != (len(r.st.Rows) == 0) {
+		r.fail() // the scanner must have seen the same rows
+	}
 	if r.accept("AS") {
 		rows.Alias, rows.AliasColumns = r.name(), r.names()
 	}
