@@ -201,3 +201,8 @@ const (
 
 // Has reports whether f holds all of flags.
 func (f ColumnFlag) Has(flags ColumnFlag) bool { return f&flags == flags }
+
+// IsString reports whether the binary protocol sends t as bytes behind a length.
+func (t Type) IsString() bool {
+	return !t.IsInteger() && !t.IsFloat() && !t.HasDate() && t != TypeTime && t != TypeNull
+}

@@ -14,7 +14,7 @@ const (
 	PartNone        Kind = iota // more input is needed
 	PartOK                      // see ParseOK
 	PartErr                     // see ParseErr
-	PartColumnCount             // see Reply.Columns
+	PartColumnCount             // see Part.Columns
 	PartColumn                  // see ParseColumn
 	PartRows                    // from Next: framed bytes of rows, cut anywhere
 	PartRow                     // from NextRow: one row's payload
@@ -40,6 +40,8 @@ type Part struct {
 	Payload []byte
 	// Rows and Frames count the rows and their frames that begin in this part.
 	Rows, Frames int
+	// Columns is the number in a PartColumnCount.
+	Columns int
 }
 
 type replyState uint8
@@ -283,7 +285,7 @@ func (r *Reply) onResult(p *Part) error {
 	if columns == 0 || columns > math.MaxUint16 || count.more() {
 		return malformed("column count")
 	}
-	p.Kind, r.state = PartColumnCount, awaitColumns
+	p.Kind, p.Columns, r.state = PartColumnCount, int(columns), awaitColumns
 	r.columns, r.left = int(columns), int(columns)
 	return nil
 }

@@ -134,6 +134,7 @@ func (b *builder) noteSources() {
 		default:
 			b.first = true
 		}
+		b.usesTables = b.usesTables || s.Database != nil
 		b.Missing = b.Missing || s.Kind == resolve.Missing
 		b.Temporary = b.Temporary || s.Kind == resolve.Temporary
 	}

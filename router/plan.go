@@ -65,6 +65,8 @@ type Plan struct {
 	// Insert is set for INSERT and REPLACE of values into a distributed table.
 	Insert *Insert
 
+	usesTables bool
+
 	pins    []syntax.Pin
 	sql     *splice.Template
 	all     placement.Set
@@ -164,6 +166,9 @@ func (p *Plan) Route(b *Binding) Route {
 	route.Shards = shards
 	return route
 }
+
+// UsesTables reports whether the statement may read or write a table.
+func (p *Plan) UsesTables() bool { return p.usesTables || p.StoredFunctions }
 
 // AppendSQL appends the statement as a shard is to get it, and sets b.Used.
 func (p *Plan) AppendSQL(dst []byte, b *Binding, shard int) []byte {

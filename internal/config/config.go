@@ -54,11 +54,12 @@ type User struct {
 }
 
 // Password holds what is needed to check a user's password. A user configured
-// with password_hash has only one of the two hashes.
+// with password_hash has only one of the hashes.
 type Password struct {
 	Empty  bool   // clients send no scramble for the empty password
 	Native []byte // SHA1(SHA1(password)), or nil
 	SHA256 []byte // SHA256(SHA256(password)), or nil
+	Salted []byte // as MySQL stores it for caching_sha2_password, or nil
 }
 
 // TableName is a table of a logical database. The table "*" stands for those not named.

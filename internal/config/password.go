@@ -54,8 +54,11 @@ func readPassword(s *section) Password {
 	}
 	text := s.text("password_hash")
 	p := Password{Native: decodeHash(text, "*", sha1.Size), SHA256: decodeHash(text, "sha256:", sha256.Size)}
-	if p.Native == nil && p.SHA256 == nil {
-		s.fail("password_hash", `must be "*" and 40 hex digits, or "sha256:" and 64; `+
+	if salted := decodeHash(text, "0x", auth.SaltedSize); auth.IsSalted(salted) {
+		p.Salted = salted
+	}
+	if p.Native == nil && p.SHA256 == nil && p.Salted == nil {
+		s.fail("password_hash", `must be "*" and 40 hex digits, "sha256:" and 64, or a caching_sha2_password account's "0x2441..."; `+
 			`SELECT CONCAT('sha256:', SHA2(UNHEX(SHA2('the password', 256)), 256)) makes one`)
 	}
 	return p

@@ -160,3 +160,15 @@ func (t *Task) Offload(f func() error) error {
 	}
 	return err
 }
+
+// Visit runs f on another loop, or on the task's own, and waits for it.
+func (t *Task) Visit(other *Loop, f func()) {
+	done := false
+	visit := func() {
+		defer t.loop.Post(func() { done = true; t.Wake() })
+		f()
+	}
+	for posted := other.Post(visit); posted && !done; {
+		t.suspend(struct{}{})
+	}
+}

@@ -123,3 +123,13 @@ func (st *Statement) SystemVar(i int) (scope, name string) {
 	}
 	return scope, strings.Join(parts, ".")
 }
+
+// FirstParam returns the first token that is a ?, or len(Tokens) if there is none.
+func (st *Statement) FirstParam() int {
+	for i, t := range st.Tokens {
+		if t.Kind == Param {
+			return i
+		}
+	}
+	return len(st.Tokens)
+}

@@ -6,7 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/catalog"
@@ -27,6 +30,7 @@ type Keeper struct {
 type database struct {
 	config   *config.Database
 	loading  reactor.Mutex
+	digest   uint64       // of the definitions; guarded by loading
 	loaded   atomic.Int64 // when the load that is published began; 0 before the first
 	defaults atomic.Pointer[Defaults]
 }
@@ -71,20 +75,23 @@ func (k *Keeper) load(t *reactor.Task, db *database, since reactor.Instant) erro
 		return nil
 	}
 	began := reactor.Now()
-	built, defaults, err := k.read(t, db.config)
+	built, defaults, err := k.read(t, db)
 	if err != nil {
 		return err
 	}
 	k.publishing.Lock()
 	defer k.publishing.Unlock()
-	k.catalog.Store(k.catalog.Load().With(built))
+	if built != nil {
+		k.catalog.Store(k.catalog.Load().With(built))
+	}
 	db.defaults.Store(defaults)
 	db.loaded.Store(int64(began))
 	return nil
 }
 
-func (k *Keeper) read(t *reactor.Task, db *config.Database) (built *catalog.Database, defaults *Defaults, err error) {
-	first := db.Shards[0]
+// read returns no catalog if nothing has changed, so that cached plans stay.
+func (k *Keeper) read(t *reactor.Task, db *database) (built *catalog.Database, defaults *Defaults, err error) {
+	first := db.config.Shards[0]
 	conn, err := k.hosts[first.Host].Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain})
 	if err != nil {
 		return nil, nil, err
@@ -105,8 +112,23 @@ func (k *Keeper) read(t *reactor.Task, db *config.Database) (built *catalog.Data
 	}
 	last := len(results) - 1
 	err = t.Offload(func() error {
-		built, defaults = catalog.Build(db, results[:last]), newDefaults(results[last])
+		defaults = newDefaults(results[last])
+		if digest := digestOf(results[:last]); digest != db.digest {
+			built, db.digest = catalog.Build(db.config, results[:last]), digest
+		}
 		return nil
 	})
 	return built, defaults, err
+}
+
+func digestOf(results []catalog.Result) uint64 {
+	digest := xxhash.New()
+	var row []byte
+	for _, result := range results {
+		for _, cells := range result {
+			row = codec.AppendTextRow(row[:0], cells)
+			_, _ = digest.Write(row) // never fails
+		}
+	}
+	return digest.Sum64()
 }

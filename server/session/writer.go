@@ -3,6 +3,7 @@ package session
 import (
 	"time"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
@@ -54,8 +55,13 @@ func (w *Writer) Columns(count int) {
 
 // Column queues a definition, and after the last the EOF that old clients expect.
 func (w *Writer) Column(definition []byte, last bool, status codec.Status) {
-	w.Packet(definition)
-	if last && !w.Capabilities.Has(codec.CapDeprecateEOF) {
+	if w.Packet(definition); last {
+		w.endDefinitions(status)
+	}
+}
+
+func (w *Writer) endDefinitions(status codec.Status) {
+	if !w.Capabilities.Has(codec.CapDeprecateEOF) {
 		b, start := w.begin()
 		w.finish(codec.AppendEOF(b, status, 0), start)
 	}
@@ -94,6 +100,21 @@ func (w *Writer) OK(ok codec.OK) {
 func (w *Writer) Err(failure *codec.Error) {
 	b, start := w.begin()
 	w.finish(codec.AppendErr(b, failure), start)
+}
+
+// Prepared queues the answer to a PREPARE.
+func (w *Writer) Prepared(id uint32, d *backend.Definition, status codec.Status) {
+	b, start := w.begin()
+	w.finish(codec.AppendPrepareOK(b, codec.PrepareOK{Statement: id, Columns: uint16(len(d.Columns)), Params: uint16(len(d.Params))}), start)
+	for _, list := range [...][]codec.Column{d.Params, d.Columns} {
+		for _, column := range list {
+			b, start := w.begin()
+			w.finish(codec.AppendColumn(b, column), start)
+		}
+		if len(list) > 0 {
+			w.endDefinitions(status)
+		}
+	}
 }
 
 // mark is a place in the output that has not been flushed.

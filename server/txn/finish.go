@@ -47,6 +47,8 @@ func (x *Transaction) recover(t *reactor.Task, failure error) error {
 		}
 		b.conn.Interrupt()
 	}
+	x.Shield()
+	defer x.Unshield()
 	var lost error
 	ended := x.phase == implicit
 	for _, b := range x.branches {
@@ -103,6 +105,8 @@ func (x *Transaction) Observe() {
 // Commit commits the transaction, if there is one. After an error it has been
 // rolled back, unless the error is ErrStateLost.
 func (x *Transaction) Commit(t *reactor.Task) error {
+	x.Shield()
+	defer x.Unshield()
 	for _, b := range x.branches {
 		if err := b.conn.Err(); err != nil && b.joined {
 			x.Rollback(t)
@@ -125,6 +129,8 @@ func (x *Transaction) Commit(t *reactor.Task) error {
 // Rollback rolls the transaction back, if there is one. It cannot fail: a
 // connection that does not confirm it is closed, which has the same effect.
 func (x *Transaction) Rollback(t *reactor.Task) {
+	x.Shield()
+	defer x.Unshield()
 	x.broadcast("ROLLBACK")
 	for _, b := range x.branches {
 		if b.joined && b.conn.SkipAll(t) != nil {

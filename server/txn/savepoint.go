@@ -62,6 +62,8 @@ func (x *Transaction) find(name string) int {
 // everywhere runs a statement on every host of the transaction. If one fails
 // they no longer agree, and the transaction is rolled back.
 func (x *Transaction) everywhere(t *reactor.Task, sql string) (failure error) {
+	x.Shield()
+	defer x.Unshield()
 	x.broadcast(sql)
 	for _, b := range x.branches {
 		if err := b.conn.SkipAll(t); err != nil && b.joined {

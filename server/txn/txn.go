@@ -38,6 +38,7 @@ type Transaction struct {
 	savepoints []savepoint
 	aliases    int
 	atomic     bool // the running statement has several steps, and writes
+	shields    int  // while above zero, nothing is interrupted
 }
 
 // branch is the connection to one host.
@@ -51,6 +52,9 @@ type branch struct {
 
 // Open reports whether the client has a transaction open.
 func (x *Transaction) Open() bool { return x.phase == open }
+
+// Implicit reports whether the running statement has a transaction of its own.
+func (x *Transaction) Implicit() bool { return x.phase == implicit }
 
 // Options returns the characteristics of the open transaction.
 func (x *Transaction) Options() Options { return x.options }
@@ -156,8 +160,18 @@ func (x *Transaction) Pin(conn *backend.Conn, pinned bool) {
 	x.branch(conn.Pool()).pinned = pinned
 }
 
+// Shield keeps Interrupt and Abort away from work that must run to its end,
+// until Unshield.
+func (x *Transaction) Shield() { x.shields++ }
+
+// Unshield ends a Shield.
+func (x *Transaction) Unshield() { x.shields-- }
+
 // Interrupt stops what the session's connections are running.
 func (x *Transaction) Interrupt() {
+	if x.shields > 0 {
+		return
+	}
 	for _, b := range x.branches {
 		b.conn.Interrupt()
 	}
@@ -167,14 +181,23 @@ func (x *Transaction) Interrupt() {
 // that has gone, and may be called while a statement waits.
 func (x *Transaction) Abort() {
 	for _, b := range x.branches {
-		if b.conn.Pending() > 0 {
+		if b.conn.Pending() > 0 && x.shields == 0 {
 			b.conn.Abort()
 		}
 	}
 }
 
+// Discard closes every connection. It is for a session in an unknown state.
+func (x *Transaction) Discard() {
+	for _, b := range x.branches {
+		b.conn.Abort()
+	}
+	*x = Transaction{}
+}
+
 // Close rolls back, and gives up every connection.
 func (x *Transaction) Close(t *reactor.Task) {
+	x.shields = 0
 	x.Abort()
 	for i := range x.branches {
 		x.branches[i].pinned = false

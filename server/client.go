@@ -1,0 +1,306 @@
+package server
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// commandsPerTurn is how many pipelined commands a client runs before others get the loop.
+	commandsPerTurn = 32
+	// lastWishes is how long the writes of a client that has gone may run on. A
+	// server would finish them, and some programs do not wait for the answer.
+	lastWishes = time.Second
+)
+
+// errGone ends a connection without a word.
+var errGone = codec.Errorf(codec.ErQueryInterrupted, "The client has gone")
+
+type clientState uint8
+
+const (
+	loggingIn clientState = iota
+	idle                  // waits for a command, with no task, job or buffer
+	running               // has a task that reads and runs its commands
+	closing               // its task gives up what the session holds
+)
+
+// client is a client's connection.
+type client struct {
+	worker *worker
+	id     uint32
+	peer   netip.AddrPort // with port 0 for a Unix socket
+	out    session.Writer
+	salt   []byte
+
+	state clientState
+	task  *reactor.Task   // nil while idle
+	job   *session.Job    // nil between commands
+	since reactor.Instant // of the latest command
+	timer reactor.Timer
+	gone  reactor.Instant // when the peer hung up, if it has
+
+	account    *account
+	session    *session.Session // nil until logged in
+	statements preparedStatements
+}
+
+func peerOf(nc net.Conn) netip.AddrPort {
+	if tcp, ok := nc.RemoteAddr().(*net.TCPAddr); ok {
+		return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap().WithZone(""), tcp.AddrPort().Port())
+	}
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0)
+}
+
+func (c *client) local() bool { return c.peer.Port() == 0 }
+
+func (c *client) host() string {
+	if c.local() {
+		return "localhost"
+	}
+	return c.peer.Addr().String()
+}
+
+// open is the client's first task.
+func (c *client) open(t *reactor.Task, nc net.Conn) {
+	socket, err := t.Adopt(nc)
+	if err != nil {
+		c.worker.server.Log.Warn("cannot take on a client", "error", err)
+		c.forget()
+		return
+	}
+	socket.Handler = c
+	c.out = session.Writer{Socket: socket, Patience: c.worker.server.Config.Server.WriteTimeout}
+	c.serve(t, func() error { return c.greet(t) })
+}
+
+// Run is the task of a client that was idle.
+func (c *client) Run(t *reactor.Task) { c.serve(t, nil) }
+
+// serve runs commands for as long as there is input. An error that reaches it
+// is the client's last.
+func (c *client) serve(t *reactor.Task, first func() error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			reactor.LogPanic(c.worker.server.Log, cause)
+			if c.session != nil {
+				c.session.Txn.Discard()
+			}
+			c.close(t, errGone)
+		}
+	}()
+	var err error
+	if first != nil {
+		err = first()
+	}
+	socket := c.out.Socket
+	for n := 1; err == nil; n++ {
+		// Waiting for the whole reply to leave holds back a client that sends but does not read.
+		if err = socket.Drain(t, 0, c.out.Patience); c.gone != reactor.Never && reactor.Now().Sub(c.gone) < lastWishes {
+			err = nil
+		}
+		if err != nil || len(socket.Input()) == 0 {
+			break
+		}
+		if n%commandsPerTurn == 0 {
+			t.Yield()
+		}
+		c.state = running
+		err = c.command(t)
+	}
+	if err != nil || socket.Err() != nil {
+		c.close(t, err)
+		return
+	}
+	socket.Rest()
+	c.state, c.task = idle, nil
+}
+
+// receive waits for a whole packet, which is valid until the next is read.
+func (c *client) receive(t *reactor.Task, limit int, deadline reactor.Instant) (payload []byte, err error) {
+	socket := c.out.Socket
+	for {
+		in := socket.Input()
+		size := codec.PacketSize(in)
+		if size > limit+codec.HeaderSize*(limit/codec.MaxFrame+1) {
+			return nil, c.refusePacket(t, limit, deadline)
+		}
+		if size <= len(in) {
+			socket.Consume(size)
+			payload, c.out.Seq, err = codec.JoinPacket(in, c.out.Seq)
+			return payload, err
+		}
+		if c.patientFill(t, deadline) != nil {
+			return nil, errGone
+		}
+	}
+}
+
+func (c *client) patientFill(t *reactor.Task, deadline reactor.Instant) error {
+	if deadline == reactor.Never {
+		deadline = reactor.After(c.out.Patience)
+	}
+	return c.out.Socket.Fill(t, deadline)
+}
+
+// refusePacket reads past a packet that is too long, without keeping it. A
+// client that is still sending would not see the error.
+func (c *client) refusePacket(t *reactor.Task, limit int, deadline reactor.Instant) error {
+	if c.session == nil {
+		c.out.Seq++
+		return codec.Errorf(codec.ErHandshake, "Bad handshake")
+	}
+	socket := c.out.Socket
+	for length, frames := codec.MaxFrame, 0; length == codec.MaxFrame && frames <= 1<<30/codec.MaxFrame; frames++ {
+		for len(socket.Input()) < codec.HeaderSize {
+			if c.patientFill(t, deadline) != nil {
+				return errGone
+			}
+		}
+		length, c.out.Seq = codec.Header(socket.Input())
+		c.out.Seq++
+		left := codec.HeaderSize + length
+		for len(socket.Input()) < left {
+			left -= len(socket.Input())
+			socket.Consume(len(socket.Input()))
+			if c.patientFill(t, deadline) != nil {
+				return errGone
+			}
+		}
+		socket.Consume(left)
+	}
+	return codec.Errorf(codec.ErNetPacketTooLarge, "Got a packet bigger than %d bytes; split the statement, or raise server.max_packet", limit)
+}
+
+// logIn starts the session of an authenticated client.
+func (c *client) logIn(t *reactor.Task, a *account, database string, collation uint16) error {
+	if err := a.enter(); err != nil {
+		return err
+	}
+	c.account = a
+	login := session.Login{ID: c.id, User: a.User, Host: c.host(), Collation: collation, Capabilities: c.out.Capabilities}
+	s, err := session.New(t, c.worker.server.Cluster, login, database)
+	if err != nil {
+		return err
+	}
+	c.session, c.since = s, reactor.Now()
+	c.worker.server.announced.Store(&s.Defaults.Announced)
+	c.out.OK(codec.OK{Status: s.Status()})
+	c.setTimer()
+	return nil
+}
+
+func (c *client) logOut(t *reactor.Task) {
+	if a := c.account; a != nil {
+		c.account = nil
+		a.leave()
+	}
+	if s := c.session; s != nil {
+		c.session, c.statements = nil, preparedStatements{}
+		s.Close(t)
+	}
+}
+
+// close ends the connection, with a last error if the client can still read one.
+func (c *client) close(t *reactor.Task, last error) {
+	c.state, c.job = closing, nil
+	socket := c.out.Socket
+	defer c.forget()
+	defer socket.Close()
+	c.logOut(t)
+	if failure, ok := errors.AsType[*codec.Error](last); ok && failure != errGone && !c.out.Torn {
+		c.out.Err(failure)
+		_ = socket.Drain(t, 0, lastWishes) // it is closed either way
+	}
+}
+
+func (c *client) forget() {
+	c.worker.loop.SetTimer(&c.timer, reactor.Never)
+	delete(c.worker.clients, c.id)
+	c.worker.load.Add(-1)
+}
+
+// OnInput wakes an idle client.
+func (c *client) OnInput() {
+	if c.state == idle {
+		c.state, c.task = running, c.worker.loop.Go(c)
+	}
+}
+
+// OnClose stops a read at once, and anything else after lastWishes.
+func (c *client) OnClose(error) {
+	c.gone = reactor.Now()
+	if j := c.job; j != nil && j.Plan != nil && j.Plan.Command == nil && !j.Plan.Writes {
+		c.abort(errGone)
+	}
+	c.OnInput()
+	c.setTimer()
+}
+
+// disconnect ends the connection from outside its task, for the given cause.
+func (c *client) disconnect(cause *codec.Error) {
+	if c.state == idle {
+		c.state = closing
+		c.task = c.worker.loop.Go(reactor.Func(func(t *reactor.Task) {
+			c.out.Seq = 0
+			c.close(t, cause)
+		}))
+		return
+	}
+	c.out.Socket.Close()
+	c.out.Socket.Consume(len(c.out.Socket.Input()))
+	c.abort(cause)
+}
+
+// abort stops the running statement of a client that will not read its result.
+func (c *client) abort(cause *codec.Error) {
+	if c.job != nil {
+		c.task.Cancel(cause)
+		c.session.Txn.Abort()
+	}
+}
+
+// interrupt stops the running statement, and leaves the session as it was.
+func (c *client) interrupt(cause *codec.Error) {
+	if c.job != nil {
+		c.task.Cancel(cause)
+		c.session.Txn.Interrupt()
+	}
+}
+
+// setTimer sets the client's one timer. A command does not move it for the
+// idle time-out: it fires early and is set again, which is cheaper.
+func (c *client) setTimer() {
+	cfg := &c.worker.server.Config.Server
+	switch {
+	case c.state == closing:
+	case c.gone != reactor.Never:
+		c.worker.loop.SetTimer(&c.timer, c.gone.Add(lastWishes))
+	case c.job != nil && cfg.StatementTimeout > 0 && c.task.Err() == nil:
+		c.worker.loop.SetTimer(&c.timer, c.since.Add(cfg.StatementTimeout))
+	case c.state == idle:
+		c.worker.loop.SetTimer(&c.timer, c.since.Add(c.session.IdleTimeout()))
+	case c.session != nil:
+		c.worker.loop.SetTimer(&c.timer, reactor.After(c.session.IdleTimeout()))
+	}
+}
+
+func (c *client) onTimer() {
+	limit, elapsed := c.worker.server.Config.Server.StatementTimeout, reactor.Now().Sub(c.since)
+	switch {
+	case c.gone != reactor.Never:
+		c.disconnect(errGone)
+		return
+	case c.job != nil && limit > 0 && elapsed >= limit:
+		c.interrupt(codec.Errorf(codec.ErQueryTimeout, "Query execution was interrupted, maximum statement execution time exceeded (server.statement_timeout is %v)", limit))
+	case c.state == idle && elapsed >= c.session.IdleTimeout():
+		c.disconnect(codec.Errorf(codec.ErClientInteractionTimeout, "The client was disconnected by the server because of inactivity; see wait_timeout and server.idle_timeout"))
+	}
+	c.setTimer()
+}

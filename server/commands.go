@@ -1,0 +1,146 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/txn"
+)
+
+// command reads and answers one command. It returns only the errors that end
+// the connection.
+func (c *client) command(t *reactor.Task) error {
+	cfg := &c.worker.server.Config.Server
+	c.out.Seq = 0
+	payload, err := c.receive(t, cfg.MaxPacket, reactor.Never)
+	switch {
+	case err != nil:
+		return err
+	case len(payload) == 0:
+		return codec.Errorf(codec.ErUnknownCom, "Unknown command")
+	case codec.Command(payload[0]) == codec.ComQuit:
+		return errGone
+	case codec.Command(payload[0]) == codec.ComChangeUser:
+		return c.changeUser(t, payload)
+	}
+
+	c.job, c.since = c.worker.takeJob(), reactor.Now()
+	c.job.Start(t, c.session, &c.out)
+	if cfg.StatementTimeout > 0 {
+		c.setTimer()
+	}
+	err = c.answer(c.job, payload)
+	c.worker.returnJob(c.job)
+	c.job, c.since = nil, reactor.Now()
+	t.Cancel(nil)
+
+	switch {
+	case err == nil:
+	case c.out.Torn, errors.Is(err, txn.ErrStateLost), errors.Is(err, reactor.ErrDeadline):
+		c.worker.server.Log.Info("disconnecting a client", "id", c.id, "code", codec.ErrorCode(err))
+		return errGone
+	case errors.Is(err, errRelease):
+		_ = c.out.Socket.Drain(t, 0, lastWishes) // it is closed either way
+		return errGone
+	default:
+		c.out.Err(session.AsError(err))
+	}
+	return nil
+}
+
+func (c *client) answer(j *session.Job, payload []byte) error {
+	switch argument := payload[1:]; codec.Command(payload[0]) {
+	case codec.ComQuery:
+		return c.query(j, argument)
+	case codec.ComStmtExecute:
+		return c.execute(j, payload)
+	case codec.ComStmtPrepare:
+		return c.prepare(j, argument)
+	case codec.ComStmtSendLongData:
+		c.statements.addLongData(payload, c.worker.server.Config.Server.MaxPacket)
+		return nil
+	case codec.ComStmtClose:
+		c.statements.close(payload)
+		return nil
+	case codec.ComStmtReset:
+		return c.acknowledge(c.statements.reset(payload))
+	case codec.ComPing:
+		return c.acknowledge(nil)
+	case codec.ComInitDB:
+		return c.acknowledge(c.session.Use(j.Task, string(argument)))
+	case codec.ComResetConnection:
+		return c.acknowledge(c.reset(j.Task))
+	case codec.ComSetOption:
+		return c.setOption(payload)
+	}
+	return codec.Errorf(codec.ErUnknownCom, "Unknown command")
+}
+
+// acknowledge answers OK, unless there is an error to answer with.
+func (c *client) acknowledge(err error) error {
+	if err == nil {
+		c.session.Values.RowCount = 0
+		c.out.OK(codec.OK{Status: c.session.Status()})
+	}
+	return err
+}
+
+// query runs the statements of a packet, up to the first that fails.
+func (c *client) query(j *session.Job, text []byte) error {
+	if len(bytes.Trim(text, " \t\r\n\f\v;")) == 0 {
+		return j.Finish(codec.Errorf(codec.ErEmptyQuery, "Query was empty"))
+	}
+	for n := 1; ; n++ {
+		rest, err := j.Scan(text)
+		if err == nil && rest != nil {
+			if j.More = c.out.Capabilities.Has(codec.CapMultiStatements); !j.More && !scan.Blank(rest, j.Mode) {
+				err = session.SyntaxErrorAt(rest)
+			}
+		}
+		if err == nil {
+			err = j.Execute()
+		}
+		if err = j.Finish(err); err != nil || !j.More {
+			return err
+		}
+		if err := c.out.Pace(j.Task); err != nil {
+			return err
+		}
+		if n%commandsPerTurn == 0 {
+			j.Task.Yield()
+		}
+		if err := j.Task.Err(); err != nil {
+			return err
+		}
+		text = rest
+		j.Start(j.Task, c.session, &c.out)
+	}
+}
+
+// reset replaces the session with a new one in the same database.
+func (c *client) reset(t *reactor.Task) error {
+	old := c.session
+	old.Close(t)
+	fresh, err := session.New(t, old.Cluster, old.Login, old.Values.Database)
+	if err != nil {
+		return errors.Join(err, txn.ErrStateLost)
+	}
+	c.session, c.statements = fresh, preparedStatements{lastID: c.statements.lastID}
+	return nil
+}
+
+func (c *client) setOption(payload []byte) error {
+	multiStatements, err := codec.ParseSetOption(payload)
+	if err != nil {
+		return err
+	}
+	if c.out.Capabilities &^= codec.CapMultiStatements; multiStatements {
+		c.out.Capabilities |= codec.CapMultiStatements
+	}
+	c.out.End(codec.OK{Status: c.session.Status()})
+	return nil
+}

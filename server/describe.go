@@ -1,0 +1,104 @@
+package server
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// descriptionLife is how long a server's description of a statement is reused.
+// Many drivers prepare before every execution.
+const descriptionLife = time.Second
+
+// description is the latest answer to a PREPARE of some shape.
+type description struct {
+	text       []byte // literals can name columns
+	state      *backend.State
+	until      reactor.Instant
+	definition *backend.Definition
+}
+
+// describe checks a statement that is being prepared, and returns its
+// parameters and columns.
+func (w *worker) describe(j *session.Job) (*backend.Definition, error) {
+	if err := w.Plan(j); err != nil {
+		return nil, err
+	}
+	if j.Plan.Command != nil {
+		return placeholders(j, &backend.Definition{}), preparable(j)
+	}
+	known := &shapeOf(j.Plan).description
+	if known.until > reactor.Now() && known.state.Equal(j.State) && bytes.Equal(known.text, j.Statement.Original) {
+		return known.definition, nil
+	}
+	definition, err := w.askServer(j)
+	if err != nil {
+		return nil, err
+	}
+	*known = description{bytes.Clone(j.Statement.Original), j.State, reactor.After(descriptionLife), placeholders(j, definition)}
+	return definition, nil
+}
+
+// askServer prepares the statement on the first shard, which has every table.
+func (w *worker) askServer(j *session.Job) (*backend.Definition, error) {
+	switch route := j.Plan.Route(&j.Binding); route.Way {
+	case router.Fail:
+		return nil, route.Err
+	case router.Unparsed:
+		return nil, judgeUnparsed(j, route)
+	case router.Metadata:
+		return nil, route.Refusal()
+	case router.Expand:
+		sub, err := j.Sub(j.Plan.AppendSQL(nil, &j.Binding, 0), nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		return w.describe(sub)
+	}
+	step := j.Step(0)
+	return j.Describe(&step)
+}
+
+// placeholders makes the definition's parameters the client's: the shard's
+// statement can have fewer, and the proxy's own statements have no server to ask.
+func placeholders(j *session.Job, definition *backend.Definition) *backend.Definition {
+	if n := j.Statement.Params; len(definition.Params) != n {
+		definition.Params = make([]codec.Column, n)
+		for i := range definition.Params {
+			definition.Params[i] = session.TextColumn("?", 0)
+		}
+	}
+	return definition
+}
+
+// preparable refuses the commands that a server would not prepare.
+func preparable(j *session.Job) error {
+	unsupported := false
+	switch j.Plan.Command.(type) {
+	case *command.Prepare, *command.Execute, *command.Deallocate, *command.LoadData:
+		unsupported = true
+	case *command.Empty, *command.Begin, *command.Savepoint, *command.RollbackTo, *command.ReleaseSavepoint,
+		*command.Use, *command.LockTables, *command.UnlockTables:
+		unsupported = !j.Mode.MariaDB
+	}
+	if unsupported {
+		return codec.Errorf(codec.ErUnsupportedPS, "This command is not supported in the prepared statement protocol yet")
+	}
+	return nil
+}
+
+// judgeUnparsed tells a syntax error from a statement that only the proxy does
+// not understand, without running it.
+func judgeUnparsed(j *session.Job, route router.Route) error {
+	step := session.Step{Shard: j.Shards()[0], SQL: j.Statement.Text, InDatabase: true}
+	if _, err := j.Describe(&step); codec.ErrorCode(err) == codec.ErParse {
+		return err
+	}
+	return route.Refusal()
+}

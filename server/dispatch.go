@@ -1,0 +1,77 @@
+package server
+
+import (
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// Run runs a planned statement.
+func (w *worker) Run(j *session.Job) error {
+	if j.Plan.Command != nil {
+		return w.runCommand(j)
+	}
+	if !j.Binary && j.Statement.Params > len(j.Binding.Params) {
+		return j.Statement.SyntaxError(j.Statement.FirstParam())
+	}
+	if j.Plan.UsesTables() {
+		j.Enter()
+	}
+	return w.runQuery(j, j.Plan.Route(&j.Binding))
+}
+
+// runQuery runs a query or a row write, the way that its route says.
+func (w *worker) runQuery(j *session.Job, route router.Route) error {
+	switch route.Way {
+	case router.Relay:
+		step := j.Step(route.Shards.First())
+		if j.Plan.Batchable && w.server.Config.Server.Batching {
+			return j.RelayBatched(&step, &shapeOf(j.Plan).batching)
+		}
+		return j.Relay(&step)
+	case router.Expand:
+		j.Binding.Inline = false
+		sub, err := j.Sub(j.Plan.AppendSQL(nil, &j.Binding, 0), j.Binding.Params, nil)
+		if err != nil {
+			return err
+		}
+		return sub.Execute()
+	case router.Unparsed:
+		return judgeUnparsed(j, route)
+	}
+	return route.Refusal()
+}
+
+// runCommand runs a statement of any other kind.
+func (w *worker) runCommand(j *session.Job) error {
+	switch c := j.Plan.Command.(type) {
+	case *command.Empty:
+		return done(j, nil)
+	case *command.Use:
+		return done(j, j.Use(j.Task, c.Database))
+
+	case *command.Begin:
+		return begin(j, c)
+	case *command.Commit:
+		return complete(j, c.Completion, true)
+	case *command.Rollback:
+		return complete(j, c.Completion, false)
+	case *command.Savepoint:
+		j.Enter()
+		return done(j, j.Txn.Savepoint(j.Task, c.Name))
+	case *command.RollbackTo:
+		return done(j, j.Txn.RollbackTo(j.Task, c.Name))
+	case *command.ReleaseSavepoint:
+		return done(j, j.Txn.ReleaseSavepoint(j.Task, c.Name))
+	}
+	return codec.Refuse("Caracal does not run this kind of %s statement; run it on the servers themselves", j.Statement.Name(0))
+}
+
+// done answers OK, unless there is an error to answer with.
+func done(j *session.Job, err error) error {
+	if err == nil {
+		j.OK(codec.OK{})
+	}
+	return err
+}

@@ -1,0 +1,76 @@
+package server
+
+import (
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// offloadTokens is the size from which planning would hold up the loop.
+	offloadTokens = 500
+	// maxReplans bounds the plannings of a statement while the catalog keeps changing.
+	maxReplans = 3
+)
+
+// shape is what a loop keeps beside a cached plan.
+type shape struct {
+	batching    backend.Shape
+	description description
+}
+
+func shapeOf(plan *router.Plan) *shape { return plan.Stats.(*shape) }
+
+// Plan finds or makes the plan of a scanned statement, against a catalog that
+// can be trusted for it.
+func (w *worker) Plan(j *session.Job) (err error) {
+	keeper := w.server.Keeper
+	for attempt := 1; ; attempt++ {
+		j.Context.Catalog = keeper.Catalog()
+		if j.Plan = w.plans.Get(&j.Context, &j.Statement); j.Plan == nil {
+			j.Plan, err = w.build(j)
+		}
+		switch plan := j.Plan; {
+		case err != nil:
+			// The statement may name a database that could not be read before.
+			for _, name := range j.Login.User.Databases {
+				_ = keeper.Ensure(j.Task, name) // the first error stands
+			}
+		case plan.Database == nil:
+		case plan.Missing && attempt == 1:
+			err = keeper.Refresh(j.Task, plan.Database.Name)
+		default:
+			err = keeper.Ensure(j.Task, plan.Database.Name)
+		}
+		if keeper.Catalog() == j.Context.Catalog || attempt == maxReplans {
+			return err
+		}
+		err = nil
+	}
+}
+
+func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
+	build := func() error {
+		own, err := command.Parse(&j.Statement)
+		if own != nil || err != nil {
+			plan = &router.Plan{Command: own}
+			return err
+		}
+		plan, err = router.Build(&j.Context, &j.Statement)
+		return err
+	}
+	if len(j.Statement.Tokens) < offloadTokens {
+		err = build()
+	} else {
+		err = j.Task.Offload(build)
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan.Stats = &shape{}
+	if j.Context.Catalog == w.server.Keeper.Catalog() {
+		w.plans.Put(&j.Context, &j.Statement, plan)
+	}
+	return plan, nil
+}

@@ -1,0 +1,161 @@
+package server
+
+import (
+	"bytes"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// Limits on what one client keeps prepared. The first is MySQL's own default
+// for a whole server.
+const (
+	maxStatements    = 16382
+	maxStatementText = 64 << 20
+)
+
+// preparedStatement is a client's statement. It belongs to no backend
+// connection: each execution is routed anew, and prepared wherever it lands.
+type preparedStatement struct {
+	text     []byte
+	database string // the one that was current at PREPARE
+	params   []codec.Param
+	typed    bool  // the client has sent the parameters' types
+	longData int   // bytes
+	broken   error // a fault in long data, which only EXECUTE can report
+}
+
+type preparedStatements struct {
+	byID     map[uint32]*preparedStatement
+	lastID   uint32
+	text     int // bytes, of all of them
+	longData int
+}
+
+func (c *client) prepare(j *session.Job, text []byte) error {
+	all := &c.statements
+	if len(all.byID) >= maxStatements || all.text+len(text) > maxStatementText {
+		return codec.Errorf(codec.ErMaxPreparedStmtCountReached,
+			"A connection can hold %d prepared statements, of %d MiB in all; close some", maxStatements, maxStatementText>>20)
+	}
+	j.Binary = true
+	rest, err := j.Scan(text)
+	if err == nil && !scan.Blank(rest, j.Mode) {
+		err = session.SyntaxErrorAt(rest)
+	}
+	if err != nil {
+		return j.Finish(err)
+	}
+	definition, err := c.worker.describe(j)
+	if err != nil {
+		return j.Finish(err)
+	}
+	if err := j.Settle(); err != nil {
+		return err
+	}
+	if all.byID == nil {
+		all.byID = map[uint32]*preparedStatement{}
+	}
+	all.lastID++
+	all.text += len(text)
+	all.byID[all.lastID] = &preparedStatement{
+		text: bytes.Clone(text), database: j.Context.Database, params: make([]codec.Param, j.Statement.Params),
+	}
+	c.out.Prepared(all.lastID, definition, c.session.Status())
+	return nil
+}
+
+func (all *preparedStatements) find(payload []byte, command string) (*preparedStatement, error) {
+	id, err := codec.ParseID(payload)
+	if err != nil {
+		return nil, err
+	}
+	if st := all.byID[id]; st != nil {
+		return st, nil
+	}
+	return nil, codec.Errorf(codec.ErUnknownStmtHandler, "Unknown prepared statement handler (%d) given to %s", id, command)
+}
+
+func (c *client) execute(j *session.Job, payload []byte) error {
+	st, err := c.statements.find(payload, "mysqld_stmt_execute")
+	if err != nil {
+		return j.Finish(err)
+	}
+	defer c.statements.unbind(st)
+	return j.Finish(st.execute(j, payload))
+}
+
+func (st *preparedStatement) execute(j *session.Job, payload []byte) error {
+	if st.broken != nil {
+		return st.broken
+	}
+	request, err := codec.ParseExecute(payload, st.params)
+	if err != nil {
+		return err
+	}
+	if st.typed = st.typed || request.TypesSent; !st.typed && len(st.params) > 0 {
+		return codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_execute")
+	}
+	for i := range st.params {
+		if p := &st.params[i]; p.LongData {
+			if !p.Type.IsString() {
+				return codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_execute")
+			}
+			p.LongData, p.Null = false, false
+		}
+	}
+	j.Binary, j.Binding.Params, j.Context.Database = true, st.params, st.database
+	if _, err := j.Scan(st.text); err != nil {
+		return err
+	}
+	if j.Statement.Params != len(st.params) {
+		return codec.Errorf(codec.ErNeedReprepare, "Prepared statement needs to be re-prepared: sql_mode or the character set has changed its meaning")
+	}
+	return j.Execute()
+}
+
+// unbind drops a statement's values, and keeps their types.
+func (all *preparedStatements) unbind(st *preparedStatement) {
+	for i := range st.params {
+		st.params[i].LongData, st.params[i].Value = false, nil
+	}
+	all.longData -= st.longData
+	st.longData, st.broken = 0, nil
+}
+
+// addLongData keeps at most limit bytes, over all of the client's statements.
+func (all *preparedStatements) addLongData(payload []byte, limit int) {
+	piece, err := codec.ParseLongData(payload)
+	st := all.byID[piece.Statement]
+	switch {
+	case err != nil || st == nil || st.broken != nil:
+	case int(piece.Param) >= len(st.params):
+		st.broken = codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_send_long_data")
+	case all.longData+len(piece.Data) > limit:
+		all.unbind(st)
+		st.broken = codec.Errorf(codec.ErUnknown, "Parameters sent as long data are longer than %d bytes; raise server.max_packet", limit)
+	default:
+		p := &st.params[piece.Param]
+		p.LongData, p.Value = true, append(p.Value, piece.Data...)
+		st.longData += len(piece.Data)
+		all.longData += len(piece.Data)
+	}
+}
+
+func (all *preparedStatements) reset(payload []byte) error {
+	st, err := all.find(payload, "mysqld_stmt_reset")
+	if err == nil {
+		all.unbind(st)
+	}
+	return err
+}
+
+func (all *preparedStatements) close(payload []byte) {
+	id, _ := codec.ParseID(payload) // the command has no reply, and 0 is no statement's id
+	if st := all.byID[id]; st != nil {
+		all.unbind(st)
+		all.text -= len(st.text)
+		delete(all.byID, id)
+	}
+}

@@ -1,0 +1,52 @@
+package session
+
+import (
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/backend"
+)
+
+// maxWarnings is how many are kept: the default of MySQL's max_error_count.
+const maxWarnings = 1024
+
+// Warning is a row of SHOW WARNINGS.
+type Warning struct {
+	Level   string // Note, Warning or Error
+	Code    uint16
+	Message string
+}
+
+// Diagnostics are a statement's warnings and its error.
+type Diagnostics struct {
+	Count int // may be more than are listed
+	List  []Warning
+}
+
+// Add records a warning.
+func (d *Diagnostics) Add(w Warning) {
+	if d.Count++; len(d.List) < maxWarnings {
+		d.List = append(d.List, w)
+	}
+}
+
+// Collect adds the warnings of the reply that conn has just finished to the
+// statement's. The next statement on conn would clear them, so none may be pending.
+func (j *Job) Collect(conn *backend.Conn) error {
+	count := int(conn.Outcome().Warnings)
+	if count == 0 {
+		return nil
+	}
+	j.Txn.Shield()
+	defer j.Txn.Unshield()
+	result, err := conn.Exec(j.Task, "SHOW WARNINGS LIMIT "+strconv.Itoa(maxWarnings))
+	if err != nil {
+		return err
+	}
+	for _, row := range result.Rows {
+		code, _ := strconv.ParseUint(string(row[1]), 10, 16) // the server's own number
+		message := j.Cluster.Unmask(conn.Pool().Host(), uint16(code), string(row[2]))
+		j.Warnings.Add(Warning{Level: string(row[0]), Code: uint16(code), Message: message})
+	}
+	j.Warnings.Count += max(0, count-len(result.Rows))
+	return nil
+}

@@ -1,0 +1,159 @@
+package session
+
+import (
+	"errors"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/scan"
+)
+
+// offloadText is the length from which scanning would hold up the loop.
+const offloadText = 256 << 10
+
+// Dispatcher plans a scanned statement and hands it to the package that runs
+// its kind. It lets those packages run statements of any kind in turn.
+type Dispatcher interface {
+	// Plan sets j.Plan.
+	Plan(j *Job) error
+	// Run runs j.Plan.
+	Run(j *Job) error
+}
+
+// Job is one statement as it runs. Its code is sequential, on a task of the
+// client's loop. It gives its results to the methods in result.go, or returns
+// an error; it need not clean up, since Finish reads or cancels the replies that
+// are left, undoes what was begun, and gives the connections back.
+//
+// Jobs are reused, with their buffers: keep nothing that points into one.
+type Job struct {
+	*Session
+	Task       *reactor.Task
+	Dispatcher Dispatcher
+
+	Statement scan.Statement
+	Context   router.Context
+	Plan      *router.Plan
+	Binding   router.Binding
+	// Binary says that the statement was prepared, so that its rows must be binary.
+	Binary bool
+	// More says that another statement follows in the same packet.
+	More bool
+	// Warnings collects the statement's own, and becomes the session's Diagnostics.
+	Warnings *Diagnostics
+	// Overlay, if set, is the state for this statement's connections in the
+	// place of the session's.
+	Overlay *backend.State
+	// SQL is a buffer for the statement that is about to be sent.
+	SQL []byte
+
+	out    Output
+	client *Writer // out, if that takes raw frames
+	host   string  // whose reply is being passed on
+	rows   uint64  // in the current result
+	bytes  int
+
+	warnings Diagnostics
+	tally    tally
+	params   []codec.Param
+	scratch  []byte
+	request  backend.Request
+}
+
+// Start makes j ready for a statement of s, whose results go to out.
+func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
+	j.Session, j.Task, j.out = s, t, out
+	j.client, _ = out.(*Writer)
+	j.Context = router.Context{Database: s.Values.Database, User: s.Login.User, Temporary: s.Temporary}
+	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values
+	j.Binding.Params, j.Binding.Inline, j.Binding.Slots = nil, false, j.Binding.Slots[:0]
+	j.Plan, j.Overlay, j.Binary, j.More = nil, nil, false, false
+	j.warnings, j.Warnings, j.tally = Diagnostics{}, &j.warnings, tally{}
+}
+
+// Scan reads the first statement of text, which must stay unchanged while the
+// job runs, and returns what follows it.
+func (j *Job) Scan(text []byte) ([]byte, error) {
+	if len(text) < offloadText {
+		return j.Statement.Scan(text, j.Mode)
+	}
+	var rest []byte
+	err := j.Task.Offload(func() (err error) {
+		rest, err = j.Statement.Scan(text, j.Mode)
+		return err
+	})
+	return rest, err
+}
+
+// Execute plans and runs the scanned statement.
+func (j *Job) Execute() error {
+	if err := j.Dispatcher.Plan(j); err != nil {
+		return err
+	}
+	return j.Dispatcher.Run(j)
+}
+
+// Sub returns a job for a statement that is part of j's, ready to Execute. It
+// runs with the user's rights, in the same transaction, and adds to the same
+// warnings. Its rows go to out, in the text protocol unless Binary is set; if
+// out is nil they are j's own results, in j's protocol.
+func (j *Job) Sub(sql []byte, params []codec.Param, out Output) (*Job, error) {
+	sub := &Job{Dispatcher: j.Dispatcher}
+	if out == nil {
+		sub.Start(j.Task, j.Session, j.out)
+		sub.Binary, sub.More = j.Binary, j.More
+		j.tally.heir = sub
+	} else {
+		sub.Start(j.Task, j.Session, out)
+	}
+	sub.Context, sub.Warnings, sub.Overlay, sub.Binding.Params = j.Context, j.Warnings, j.Overlay, params
+	rest, err := sub.Scan(sql)
+	if err == nil && !scan.Blank(rest, j.Mode) {
+		err = SyntaxErrorAt(rest)
+	}
+	return sub, err
+}
+
+// SyntaxErrorAt is the error for a second statement where only one may be.
+func SyntaxErrorAt(rest []byte) error {
+	return codec.Errorf(codec.ErParse, "You have an error in your SQL syntax; only one statement is allowed here, near '%.80s' at line 1", rest)
+}
+
+// Settle ends the statement's work on the servers: one of several steps is
+// committed. Such a statement calls it before it reports success.
+func (j *Job) Settle() error { return j.Txn.Finish(j.Task, nil) }
+
+// Finish ends a statement that returned the given error, and returns the one
+// that the client is to get.
+func (j *Job) Finish(failure error) error {
+	failure = j.Txn.Finish(j.Task, failure)
+	if cause := j.Task.Err(); cause != nil && codec.ErrorCode(failure) == codec.ErQueryInterrupted {
+		failure = cause
+	}
+	j.tally.record(j.Session, failure)
+	if failure != nil {
+		e := AsError(failure)
+		j.Warnings.Add(Warning{Level: "Error", Code: e.Code, Message: e.Message})
+	}
+	// On MariaDB only a statement that uses a table, or has warnings, clears the old ones.
+	if j.Warnings.Count > 0 || !j.Mode.MariaDB || j.Plan != nil && j.Plan.UsesTables() {
+		j.Diagnostics = *j.Warnings
+	}
+	return failure
+}
+
+// Large reports whether the job holds buffers that are too big to keep.
+func (j *Job) Large() bool {
+	const limit = 256 << 10
+	return cap(j.SQL) > limit || cap(j.scratch) > limit || len(j.Statement.Original) > limit || cap(j.Statement.Tokens) > limit/16
+}
+
+// AsError returns the form in which a client gets an error.
+func AsError(err error) *codec.Error {
+	if e, ok := errors.AsType[*codec.Error](err); ok {
+		return e
+	}
+	return codec.Errorf(codec.ErUnknown, "%v", err)
+}

@@ -1,0 +1,146 @@
+package session
+
+import (
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// worthSending is how much output earns a write of its own in the middle of a reply.
+const worthSending = 8 << 10
+
+// Relay runs a step whose reply is the statement's own. Rows go from one
+// socket to the other undecoded.
+func (j *Job) Relay(step *Step) error {
+	if err := j.Send(step); err != nil {
+		return err
+	}
+	return j.Forward(step.Conn)
+}
+
+// RelayBatched is Relay for a plan that is Batchable. Where nothing could tell
+// the difference, the step shares a write to the server with other clients'.
+func (j *Job) RelayBatched(step *Step, shape *backend.Shape) error {
+	if j.client == nil || j.Txn.Holding() {
+		return j.Relay(step)
+	}
+	pool, start := j.Pool(step.Shard.Host), j.client.mark()
+	j.host, j.request = step.Shard.Host, backend.Request{
+		SQL: step.SQL, Prepared: step.Prepared, Params: j.paramsOf(step), State: j.ConnState(), Shape: shape, Sink: (*sink)(j),
+	}
+	if pool.Batch(j.Task, &j.request) {
+		return nil
+	}
+	j.client.rewind(start)
+	took, size := time.Duration(0), 0
+	defer func() { pool.RanAlone(&j.request, took, size) }()
+	if err := j.Send(step); err != nil {
+		return err
+	}
+	j.bytes = 0
+	sent := reactor.Now()
+	err := j.Forward(step.Conn)
+	if took = reactor.Now().Sub(sent); err == nil && j.Warnings.Count == 0 {
+		size = j.bytes
+	}
+	return err
+}
+
+// Forward passes on the whole of a connection's only pending reply.
+func (j *Job) Forward(conn *backend.Conn) error {
+	j.host = conn.Pool().Host()
+	for {
+		part, err := j.Next(conn)
+		if err == nil {
+			err = j.Pass(conn, part)
+		}
+		if err != nil {
+			return err
+		}
+		if conn.Done() {
+			return j.Collect(conn)
+		}
+	}
+}
+
+// Next waits for the next part of a reply that is to be passed on: its rows
+// come in the form that Pass takes. An ERR packet is returned as the error.
+// While the server has nothing, the client is sent what it can have.
+func (j *Job) Next(conn *backend.Conn) (part codec.Part, err error) {
+	for {
+		if j.client != nil {
+			part, err = conn.Poll(j.client.Seq)
+		} else {
+			part, err = conn.PollRow()
+		}
+		switch {
+		case err != nil:
+			return part, err
+		case part.Kind == codec.PartErr:
+			failure, err := codec.ParseErr(part.Payload)
+			if err == nil {
+				err = failure
+			}
+			return part, j.Unmask(conn.Pool().Host(), err)
+		case part.Kind != codec.PartNone:
+			return part, nil
+		case j.client != nil && j.client.Socket.Unsent() > writeAhead:
+			err = j.client.Pace(j.Task)
+		default:
+			if j.client != nil && j.client.Socket.Unsent() >= worthSending {
+				j.client.Socket.Flush()
+			}
+			err = conn.Await(j.Task)
+		}
+		if err != nil {
+			return part, err
+		}
+	}
+}
+
+// Pass gives the output a part that came from Next.
+func (j *Job) Pass(conn *backend.Conn, part codec.Part) error {
+	if j.client != nil {
+		j.client.Torn = conn.InRow()
+	}
+	j.host = conn.Pool().Host()
+	if part.Kind == codec.PartRow {
+		return j.Row(part.Payload)
+	}
+	return (*sink)(j).Take(part)
+}
+
+// sink is a job as the receiver of a reply's parts.
+type sink Job
+
+func (s *sink) Seq() byte { return s.client.Seq }
+
+func (s *sink) Take(part codec.Part) error {
+	j := (*Job)(s)
+	j.bytes += len(part.Payload)
+	switch part.Kind {
+	case codec.PartColumnCount:
+		j.rows = 0
+		j.out.Columns(part.Columns)
+	case codec.PartColumn:
+		j.column(part.Payload, part.LastColumn)
+	case codec.PartRows:
+		j.rows += uint64(part.Rows)
+		j.client.Frames(part)
+	case codec.PartOK, codec.PartEnd:
+		ok, err := codec.ParseOK(part.Payload)
+		if err != nil {
+			return err
+		}
+		if part.Kind == codec.PartEnd {
+			j.End(ok)
+		} else {
+			j.OK(ok)
+		}
+	default:
+		return codec.Errorf(codec.ErMalformedPacket, "The server's reply was of an unexpected kind")
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package session
+
+import (
+	"math"
+
+	"github.com/caracal-proxy/caracal/codec"
+)
+
+// statementFlags are the status flags that describe a statement, not a session.
+const statementFlags = codec.StatusMoreResults | codec.StatusNoGoodIndexUsed | codec.StatusNoIndexUsed |
+	codec.StatusQueryWasSlow | codec.StatusPSOutParams | codec.StatusInTrans
+
+// tally is what a statement leaves for ROW_COUNT() and FOUND_ROWS().
+type tally struct {
+	heir      *Job // the job that gave the results in this one's place
+	rowCount  int64
+	foundRows uint64
+	found     bool
+}
+
+func (t *tally) record(s *Session, failure error) {
+	for t.heir != nil {
+		t = &t.heir.tally
+	}
+	if s.Values.RowCount = t.rowCount; failure != nil {
+		s.Values.RowCount = -1
+	} else if t.found {
+		s.Values.FoundRows = t.foundRows
+	}
+}
+
+// SetFoundRows, called after End, replaces the count of rows that were sent.
+func (j *Job) SetFoundRows(n uint64) { j.tally.foundRows, j.tally.found = n, true }
+
+func (j *Job) status() codec.Status {
+	if j.More {
+		return j.Status() | codec.StatusMoreResults
+	}
+	return j.Status()
+}
+
+// stamp makes a server's OK, or one of ours, tell the truth about the session.
+func (j *Job) stamp(ok codec.OK) codec.OK {
+	ok.Status, ok.State = ok.Status&statementFlags|j.status(), nil
+	if j.Txn.Implicit() {
+		ok.Status &^= codec.StatusInTrans
+	}
+	ok.Warnings = uint16(min(max(int(ok.Warnings), j.Warnings.Count), math.MaxUint16))
+	return ok
+}
+
+// OK gives the result of a statement without rows.
+func (j *Job) OK(ok codec.OK) {
+	j.tally.rowCount = int64(ok.AffectedRows)
+	j.out.OK(j.stamp(ok))
+}
+
+// Columns starts a result set. Physical schema names are those of host, or of
+// none if that is empty.
+func (j *Job) Columns(host string, columns []codec.Column) {
+	j.host, j.rows = host, 0
+	j.out.Columns(len(columns))
+	var definition []byte
+	for i, column := range columns {
+		definition = codec.AppendColumn(definition[:0], column)
+		j.column(definition, i == len(columns)-1)
+	}
+}
+
+func (j *Job) column(definition []byte, last bool) {
+	if schema := codec.ColumnSchema(definition); len(schema) > 0 {
+		if name, ok := j.Cluster.Logical(j.host, schema); ok {
+			j.scratch = codec.AppendColumnInSchema(j.scratch[:0], definition, name)
+			definition = j.scratch
+		}
+	}
+	j.out.Column(definition, last, j.status())
+}
+
+// Row gives a row, already in the protocol that Binary names. It may wait.
+func (j *Job) Row(payload []byte) error {
+	j.rows++
+	return j.out.Row(j.Task, payload)
+}
+
+// TextRow is Row for cells in their text form, whatever the protocol.
+func (j *Job) TextRow(columns []codec.Column, cells [][]byte) error {
+	if !j.Binary {
+		j.scratch = codec.AppendTextRow(j.scratch[:0], cells)
+		return j.Row(j.scratch)
+	}
+	binary := make([][]byte, len(cells))
+	for i, cell := range cells {
+		if cell != nil {
+			var err error
+			if binary[i], err = codec.AppendAsBinary([]byte{}, cell, &columns[i]); err != nil {
+				return err
+			}
+		}
+	}
+	j.scratch = codec.AppendBinaryRow(j.scratch[:0], binary, columns)
+	return j.Row(j.scratch)
+}
+
+// End ends a result set.
+func (j *Job) End(ok codec.OK) {
+	j.tally.rowCount = -1
+	j.SetFoundRows(j.rows)
+	j.out.End(j.stamp(ok))
+}
+
+// Table gives a whole result set of the proxy's own making.
+func (j *Job) Table(columns []codec.Column, rows [][][]byte) error {
+	j.Columns("", columns)
+	for _, row := range rows {
+		if err := j.TextRow(columns, row); err != nil {
+			return err
+		}
+	}
+	j.End(codec.OK{})
+	return nil
+}
+
+// TextColumn defines a VARCHAR column for Table.
+func TextColumn(name string, length uint32) codec.Column {
+	return codec.Column{
+		Name: []byte(name), Type: codec.TypeVarString, Length: 4 * length,
+		Collation: codec.CollationUTF8MB4GeneralCI, Decimals: codec.NotFixedDecimals,
+	}
+}
+
+// NumberColumn defines an unsigned integer column for Table.
+func NumberColumn(name string, kind codec.Type) codec.Column {
+	return codec.Column{
+		Name: []byte(name), Type: kind, Length: 21, Collation: codec.CollationBinary,
+		Flags: codec.FlagUnsigned | codec.FlagBinary | codec.FlagNum,
+	}
+}

@@ -1,0 +1,170 @@
+// Package session holds what a client would have on a server of its own, and
+// gives the packages that run statements one way to the shards and one way
+// back to the client.
+//
+// The session is the record. A backend connection is brought to match it when
+// it is borrowed, so that nothing passes from one client to another.
+package session
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/schema"
+	"github.com/caracal-proxy/caracal/server/txn"
+)
+
+// Login is what a session starts from, and returns to when it is reset.
+type Login struct {
+	ID           uint32
+	User         *config.User
+	Host         string // the client's
+	Collation    uint16
+	Capabilities codec.Capability
+}
+
+// Session is one client's state. It belongs to the client's loop.
+type Session struct {
+	Cluster *Cluster
+	Login   Login
+	// Defaults are the server's global settings as they were at login.
+	Defaults *schema.Defaults
+
+	// Values has the current database, and what functions like ROW_COUNT() return.
+	Values router.Session
+	// State is what a connection must be set to; Mode is how it then reads SQL.
+	State *backend.State
+	Mode  scan.Mode
+	// Temporary holds the session's temporary tables.
+	Temporary map[config.TableName]bool
+
+	Autocommit bool
+	Txn        txn.Transaction
+	// Upcoming holds what SET TRANSACTION asked of the next transaction.
+	Upcoming txn.Options
+
+	Diagnostics Diagnostics // of the latest statement
+}
+
+// New starts a session. The database may be empty.
+func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Session, error) {
+	s := &Session{Cluster: cluster, Login: login}
+	if database != "" {
+		if err := s.Use(t, database); err != nil {
+			return nil, err
+		}
+	} else if err := cluster.Keeper.Ensure(t, s.Home()); err != nil {
+		return nil, err
+	}
+	s.Defaults = cluster.Keeper.Defaults(s.Home())
+	s.Values.User, s.Values.CurrentUser = login.User.Name+"@"+login.Host, login.User.Name+"@%"
+	s.Values.Version, s.Values.ConnectionID = s.Defaults.Announced, uint64(login.ID)
+	autocommit, _ := s.Defaults.Variable("autocommit")
+	s.Autocommit = autocommit != "OFF"
+	return s, s.startVariables()
+}
+
+// startVariables sets what the handshake implies. sql_mode is always set, so
+// that every server reads a statement as the scanner did.
+func (s *Session) startVariables() error {
+	collation, known := codec.CollationByID(s.Login.Collation)
+	if !known || s.Defaults.MariaDB && strings.Contains(collation.Name, "_0900_") {
+		collation, _ = codec.CollationByID(codec.CollationUTF8MB4GeneralCI)
+	}
+	charset, ok := scan.CharsetByName(collation.Charset)
+	if !ok {
+		return codec.Errorf(codec.ErWrongValueForVar, "Variable 'character_set_client' can't be set to the value of '%s'", collation.Charset)
+	}
+	sqlMode, _ := s.Defaults.Variable("sql_mode")
+	if s.Login.Capabilities.Has(codec.CapIgnoreSpace) {
+		sqlMode = strings.TrimSuffix("IGNORE_SPACE,"+sqlMode, ",")
+	}
+	s.Mode = scan.Mode{Charset: charset, MariaDB: s.Defaults.MariaDB, Version: s.Defaults.Version}.WithSQLMode(sqlMode)
+	s.Values.Charset = placement.ConnectionCharset(collation.Charset, collation.Charset)
+	s.Values.NoAutoValueOnZero = strings.Contains(sqlMode, "NO_AUTO_VALUE_ON_ZERO")
+	s.State = s.State.With(map[string]string{
+		"character_set_client":  "'" + collation.Charset + "'",
+		"character_set_results": "'" + collation.Charset + "'",
+		"collation_connection":  "'" + collation.Name + "'",
+		"sql_mode":              "'" + sqlMode + "'",
+	})
+	return nil
+}
+
+// Home returns the database whose first shard runs statements that name no table.
+func (s *Session) Home() string {
+	if _, ok := s.Cluster.Config.Databases[s.Values.Database]; ok {
+		return s.Values.Database
+	}
+	return s.Login.User.Databases[0]
+}
+
+// Use makes a logical database the current one.
+func (s *Session) Use(t *reactor.Task, name string) error {
+	if name == "" {
+		return codec.Errorf(codec.ErNoDB, "No database selected")
+	}
+	keeper := s.Cluster.Keeper
+	for _, own := range s.Login.User.Databases {
+		if !strings.EqualFold(own, name) {
+			continue
+		}
+		if err := keeper.Ensure(t, own); err != nil {
+			return err
+		}
+		if db := keeper.Catalog().Database(name); db != nil && db.Name == own {
+			s.Values.Database = own
+			return nil
+		}
+	}
+	if s.Cluster.Config.Databases[name] == nil {
+		return codec.Errorf(codec.ErBadDB, "Unknown database '%s'", name)
+	}
+	return codec.Errorf(codec.ErDBAccessDenied, "Access denied for user '%s'@'%%' to database '%s'", s.Login.User.Name, name)
+}
+
+// Status returns the flags that describe the session in OK and EOF packets.
+func (s *Session) Status() (status codec.Status) {
+	if s.Autocommit {
+		status |= codec.StatusAutocommit
+	}
+	if s.Txn.Open() {
+		if status |= codec.StatusInTrans; s.Txn.Options().ReadOnly {
+			status |= codec.StatusInTransReadOnly
+		}
+	}
+	if s.Mode.NoBackslashEscapes {
+		status |= codec.StatusNoBackslashEscapes
+	}
+	return status
+}
+
+// Begin opens a transaction with the given characteristics, and for the rest
+// those of SET TRANSACTION. None may be open.
+func (s *Session) Begin(options txn.Options) {
+	next := s.takeNext()
+	options.Isolation = cmp.Or(options.Isolation, next.Isolation)
+	if !options.ReadOnly && !options.ReadWrite {
+		options.ReadOnly, options.ReadWrite = next.ReadOnly, next.ReadWrite
+	}
+	s.Txn.Begin(options)
+}
+
+func (s *Session) takeNext() (next txn.Options) {
+	next, s.Upcoming = s.Upcoming, txn.Options{}
+	return next
+}
+
+// IdleTimeout is how long the client may go without a command.
+func (s *Session) IdleTimeout() time.Duration { return s.Cluster.Config.Server.IdleTimeout }
+
+// Close rolls back, and gives up all that the session holds.
+func (s *Session) Close(t *reactor.Task) { s.Txn.Close(t) }

@@ -1,0 +1,203 @@
+package session
+
+import (
+	"errors"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/server/txn"
+)
+
+// Step is one statement for one shard.
+//
+// Several reads may be sent before the first is answered. A write must be
+// answered before the next step is sent to its host: after a deadlock the
+// server would run what follows outside the transaction.
+type Step struct {
+	Shard catalog.Shard
+	SQL   []byte
+	// Prepared has the step run in the binary protocol, with the job's
+	// parameters whose indexes are in Used.
+	Prepared bool
+	Used     []uint16
+	// InDatabase says that the shard's database must be the current one.
+	InDatabase bool
+	Writes     bool
+	// Detached says that the step touches no table, and needs no transaction.
+	Detached bool
+
+	// Conn is set by Ready.
+	Conn      *backend.Conn
+	statement *backend.Statement
+}
+
+// Step returns the statement itself as a step for a shard. It is valid until
+// j.SQL or j.Binding is next used.
+func (j *Job) Step(shard int) Step {
+	j.Binding.Inline = !j.Binary
+	j.SQL = j.Plan.AppendSQL(j.SQL[:0], &j.Binding, shard)
+	return Step{
+		Shard: j.Shards()[shard], SQL: j.SQL, Prepared: j.Binary, Used: j.Binding.Used,
+		InDatabase: j.Plan.NeedsDatabase, Writes: j.Plan.Writes || j.Plan.StoredFunctions, Detached: !j.Plan.UsesTables(),
+	}
+}
+
+// Shards returns those that the statement's route refers to.
+func (j *Job) Shards() []catalog.Shard {
+	if j.Plan != nil && j.Plan.Database != nil {
+		return j.Plan.Database.Shards
+	}
+	return j.Cluster.Keeper.Catalog().Database(j.Home()).Shards
+}
+
+// Enter is called once before a statement that uses tables. It opens the
+// transaction that autocommit=0 implies, or applies SET TRANSACTION.
+func (j *Job) Enter() {
+	switch {
+	case j.Txn.Open():
+	case !j.Autocommit:
+		j.Begin(txn.Options{})
+	case j.Upcoming != txn.Options{}:
+		j.Txn.Atomic(j.takeNext(), false)
+	}
+}
+
+// Atomic announces a statement of several steps, before the first: they read
+// from one snapshot on each host, and take effect together or not at all.
+func (j *Job) Atomic(writes bool) { j.Txn.Atomic(txn.Options{}, writes) }
+
+// Pool returns the pool that the statement uses for a host.
+func (j *Job) Pool(host string) *backend.Pool { return j.Cluster.Hosts[host].Primary(j.Task) }
+
+// ConnState returns the state that the statement's connections are in.
+func (j *Job) ConnState() *backend.State {
+	if j.Overlay != nil {
+		return j.Overlay
+	}
+	return j.State
+}
+
+// Conn returns the session's connection to a host. It is the session's until
+// Settle or Finish, or for as long as a transaction or a pin holds it.
+func (j *Job) Conn(host string) (*backend.Conn, error) {
+	if err := j.Task.Err(); err != nil {
+		return nil, err
+	}
+	onlyReads := j.Plan != nil && j.Plan.Batchable && !j.Txn.Holding()
+	return j.Txn.Conn(j.Task, j.Pool(host), backend.Need{
+		State: j.ConnState(), Writes: !onlyReads, FoundRows: j.Login.Capabilities.Has(codec.CapFoundRows),
+	})
+}
+
+// Ready does all that a step needs before it can be sent, and that may fail.
+// If it needs a database, a prepared statement or another state, no reply may
+// be pending on its host.
+func (j *Job) Ready(step *Step) (err error) {
+	if step.Conn, err = j.Conn(step.Shard.Host); err != nil {
+		return j.Unmask(step.Shard.Host, err)
+	}
+	if step.InDatabase {
+		err = step.Conn.Use(j.Task, step.Shard.Database)
+	}
+	if err == nil && step.Prepared {
+		step.statement, err = step.Conn.Prepare(j.Task, step.SQL, step.InDatabase)
+	}
+	return j.Unmask(step.Shard.Host, err)
+}
+
+// Sendable reports whether a step is still Ready: preparing many others on its
+// connection pushes its statement out.
+func (s *Step) Sendable() bool { return s.Conn != nil && (!s.Prepared || !s.statement.Evicted()) }
+
+// Send queues a step, after Ready if that is still to do. The reply is read
+// from step.Conn.
+func (j *Job) Send(step *Step) error {
+	if !step.Sendable() {
+		if err := j.Ready(step); err != nil {
+			return err
+		}
+	}
+	if err := j.Task.Err(); err != nil {
+		return err
+	}
+	if !step.Detached {
+		if err := j.Txn.Join(step.Conn, step.Writes); err != nil {
+			return err
+		}
+	}
+	if step.Prepared {
+		step.Conn.Execute(step.statement, j.paramsOf(step))
+	} else {
+		step.Conn.Query(step.SQL)
+	}
+	return nil
+}
+
+func (j *Job) paramsOf(step *Step) []codec.Param {
+	j.params = j.params[:0]
+	for _, i := range step.Used {
+		j.params = append(j.params, j.Binding.Params[i])
+	}
+	return j.params
+}
+
+// Exec sends a step and reads its whole reply, whose rows must be text.
+func (j *Job) Exec(step *Step) (*backend.Result, error) {
+	if err := j.Send(step); err != nil {
+		return nil, err
+	}
+	return j.Read(step.Conn)
+}
+
+// Read reads the whole of a connection's only pending reply, with its warnings.
+func (j *Job) Read(conn *backend.Conn) (*backend.Result, error) {
+	result, err := conn.Read(j.Task)
+	if err != nil {
+		return nil, j.Unmask(conn.Pool().Host(), err)
+	}
+	return result, j.Collect(conn)
+}
+
+// Unmask puts logical names into an error that a host gave.
+func (j *Job) Unmask(host string, err error) error {
+	if e, ok := errors.AsType[*codec.Error](err); ok {
+		if message := j.Cluster.Unmask(host, e.Code, e.Message); message != e.Message {
+			return &codec.Error{Code: e.Code, State: e.State, Message: message}
+		}
+	}
+	return err
+}
+
+// FixClock gives all of the statement's steps one value of NOW(), if its plan
+// reads the clock. Call it before the first step.
+func (j *Job) FixClock() error {
+	if !j.Plan.CurrentTime || j.ConnState().Value("timestamp") != "" {
+		return nil
+	}
+	now, err := j.Exec(&Step{Shard: j.Shards()[0], SQL: []byte("SELECT CAST(CAST(@@timestamp AS DECIMAL(16,6)) AS BINARY) LIMIT 1"), Detached: true})
+	if err == nil {
+		j.Overlay = j.ConnState().With(map[string]string{"timestamp": string(now.Rows[0][0])})
+	}
+	return err
+}
+
+// Describe prepares a step without running it, and returns its definition in
+// logical names.
+func (j *Job) Describe(step *Step) (*backend.Definition, error) {
+	host := step.Shard.Host
+	step.Prepared = false
+	if err := j.Ready(step); err != nil {
+		return nil, err
+	}
+	_, definition, err := step.Conn.Describe(j.Task, step.SQL, step.InDatabase)
+	if err != nil {
+		return nil, j.Unmask(host, err)
+	}
+	for i := range definition.Columns {
+		if name, ok := j.Cluster.Logical(host, definition.Columns[i].Schema); ok {
+			definition.Columns[i].Schema = []byte(name)
+		}
+	}
+	return definition, nil
+}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"net"
+	"sync/atomic"
+
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	cachedShapes    = 16 << 10 // by each loop
+	cachedPlanBytes = 128 << 20
+	maxSpareJobs    = 1024
+)
+
+// worker is what one loop has to itself.
+type worker struct {
+	server  *Server
+	loop    *reactor.Loop
+	plans   *router.Cache
+	clients map[uint32]*client
+	spare   []*session.Job
+
+	load atomic.Int32 // its clients, for the acceptor
+}
+
+func newWorker(s *Server, loop *reactor.Loop) *worker {
+	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), clients: map[uint32]*client{}}
+}
+
+// welcome starts serving a new connection.
+func (w *worker) welcome(nc net.Conn) {
+	c := &client{worker: w, id: w.server.lastID.Add(1), peer: peerOf(nc)}
+	c.timer.Fire = c.onTimer
+	w.clients[c.id] = c
+	c.task = w.loop.Go(reactor.Func(func(t *reactor.Task) { c.open(t, nc) }))
+}
+
+// takeJob lends a job and its buffers, so that an idle client holds none.
+func (w *worker) takeJob() *session.Job {
+	last := len(w.spare) - 1
+	if last < 0 {
+		return &session.Job{Dispatcher: w}
+	}
+	j := w.spare[last]
+	w.spare[last], w.spare = nil, w.spare[:last]
+	return j
+}
+
+func (w *worker) returnJob(j *session.Job) {
+	if len(w.spare) < maxSpareJobs && !j.Large() {
+		j.Session, j.Plan = nil, nil
+		w.spare = append(w.spare, j)
+	}
+}

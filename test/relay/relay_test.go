@@ -1,0 +1,86 @@
+package relay_test
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/test/harness"
+	"github.com/caracal-proxy/caracal/test/wire"
+)
+
+const itemRows = 40
+
+// itemCluster has the table item, whose row n has v = 10n and lives on shard n mod 4.
+func itemCluster(t testing.TB, opts harness.Options) *harness.Cluster {
+	t.Helper()
+	opts.Tables = `item = { key = "id", rule = "mod" }`
+	c := harness.NewCluster(t, opts)
+	c.OnEveryShard(t, "CREATE TABLE item (id INT PRIMARY KEY, v INT, note VARCHAR(20) NOT NULL DEFAULT 'x')")
+	for id := range itemRows {
+		harness.Exec(t, c.Shards[id%4].DB, fmt.Sprintf("INSERT INTO item (id, v) VALUES (%d, %d)", id, 10*id))
+	}
+	return c
+}
+
+func TestRelayInBothFramingsAndProtocols(t *testing.T) {
+	c := itemCluster(t, harness.Options{})
+	for _, framing := range []codec.Capability{0, codec.CapDeprecateEOF} {
+		conn := harness.Dial(t, c.Login(framing))
+		st, err := conn.Prepare("SELECT v, note FROM item WHERE id = ?")
+		harness.Must(t, err)
+		for id := range 8 {
+			text, err := conn.Exec("SELECT v, note FROM item WHERE id = " + strconv.Itoa(id))
+			harness.Must(t, err)
+			binary, err := st.Exec(id)
+			harness.Must(t, err)
+			for _, got := range []wire.Result{text, binary} {
+				if want := [][]string{{strconv.Itoa(10 * id), "x"}}; !reflect.DeepEqual(got.Strings(), want) {
+					t.Errorf("row %d is %v", id, got.Strings())
+				}
+				if schema := string(got.Columns[0].Schema); schema != harness.Database {
+					t.Errorf("the column's schema is %s", schema)
+				}
+			}
+		}
+		if schema := string(st.Columns[0].Schema); schema != harness.Database {
+			t.Errorf("the prepared column's schema is %s", schema)
+		}
+	}
+}
+
+func TestFoundRowsFollowsTheClient(t *testing.T) {
+	c := itemCluster(t, harness.Options{Config: "hosts.a.max_connections = 1\nhosts.a.min_connections = 1"})
+	changed, found := harness.Dial(t, c.Login(0)), harness.Dial(t, c.Login(codec.CapFoundRows))
+	for range 3 {
+		for want, conn := range []*wire.Conn{changed, found} {
+			result, err := conn.Exec("UPDATE item SET v = v WHERE id = 5")
+			if harness.Must(t, err); result.AffectedRows != uint64(want) {
+				t.Errorf("%d rows affected, want %d", result.AffectedRows, want)
+			}
+		}
+	}
+}
+
+func TestPipelinedCommandsAreAnsweredInOrder(t *testing.T) {
+	conn := harness.Dial(t, itemCluster(t, harness.Options{}).Login(0))
+	var payloads [][]byte
+	for i := range 300 {
+		payloads = append(payloads, wire.QueryPayload(fmt.Sprintf("SELECT v FROM item WHERE id = %d", i%itemRows)),
+			[]byte{byte(codec.ComPing)}, wire.QueryPayload("SELECT nothing FROM item WHERE id = 1"))
+	}
+	harness.Must(t, conn.Send(payloads...))
+	for i := range 300 {
+		results, err := conn.Read()
+		if harness.Must(t, err); results[0].Cell(0, 0) != strconv.Itoa(i%itemRows*10) {
+			t.Fatalf("reply %d is %v", i, results[0].Strings())
+		}
+		_, err = conn.Read()
+		harness.Must(t, err)
+		if _, err = conn.Read(); codec.ErrorCode(err) != codec.ErBadField {
+			t.Fatalf("got %v", err)
+		}
+	}
+}
