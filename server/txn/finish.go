@@ -30,7 +30,7 @@ func (x *Transaction) Finish(t *reactor.Task, failure error) error {
 	x.atomic = false
 	for i := range x.branches {
 		b := &x.branches[i]
-		if b.guarded = false; b.pinned && b.conn.Err() != nil {
+		if b.guarded = false; b.pins != 0 && b.conn.Err() != nil {
 			failure = errors.Join(b.conn.Err(), ErrStateLost)
 		}
 	}
@@ -42,7 +42,7 @@ func (x *Transaction) Finish(t *reactor.Task, failure error) error {
 // survived it.
 func (x *Transaction) recover(t *reactor.Task, failure error) error {
 	for _, b := range x.branches {
-		if b.conn.Pending() > 0 && !b.joined && !b.pinned {
+		if b.conn.Pending() > 0 && !b.joined && b.pins == 0 {
 			b.conn.Abort()
 		}
 		b.conn.Interrupt()
@@ -153,6 +153,6 @@ func (x *Transaction) broadcast(sql string) {
 func (x *Transaction) forget() {
 	x.phase, x.options, x.savepoints = none, Options{}, nil
 	for i, b := range x.branches {
-		x.branches[i] = branch{conn: b.conn, pinned: b.pinned}
+		x.branches[i] = branch{conn: b.conn, pins: b.pins}
 	}
 }

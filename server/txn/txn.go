@@ -47,7 +47,7 @@ type branch struct {
 	joined  bool // to the transaction
 	wrote   bool
 	guarded bool // by the running statement's savepoint
-	pinned  bool
+	pins    Reason
 }
 
 // Open reports whether the client has a transaction open.
@@ -151,15 +151,6 @@ func (x *Transaction) branch(pool *backend.Pool) *branch {
 	return nil
 }
 
-// Pin keeps a connection from Conn with the session, or lets it go at the next
-// Finish. It is reset before anyone else gets it.
-func (x *Transaction) Pin(conn *backend.Conn, pinned bool) {
-	if pinned {
-		conn.Taint()
-	}
-	x.branch(conn.Pool()).pinned = pinned
-}
-
 // Shield keeps Interrupt and Abort away from work that must run to its end,
 // until Unshield.
 func (x *Transaction) Shield() { x.shields++ }
@@ -200,7 +191,7 @@ func (x *Transaction) Close(t *reactor.Task) {
 	x.shields = 0
 	x.Abort()
 	for i := range x.branches {
-		x.branches[i].pinned = false
+		x.branches[i].pins = 0
 	}
 	x.Rollback(t)
 	x.release()
@@ -209,7 +200,7 @@ func (x *Transaction) Close(t *reactor.Task) {
 // release gives back the connections that nothing ties to the session.
 func (x *Transaction) release() {
 	x.branches = slices.DeleteFunc(x.branches, func(b branch) bool {
-		if b.joined || b.pinned {
+		if b.joined || b.pins != 0 {
 			return false
 		}
 		b.conn.Release()
