@@ -4,6 +4,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/ddl"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -50,6 +51,9 @@ func (w *worker) runCommand(j *session.Job) error {
 		return done(j, nil)
 	case *command.Use:
 		return done(j, j.Use(j.Task, c.Database))
+
+	case *command.DDL:
+		return ddl.Run(j, c)
 
 	case *command.Begin:
 		return begin(j, c)
