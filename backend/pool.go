@@ -254,7 +254,8 @@ func (p *Pool) dialFailed() {
 
 // admit takes in a connection that is new to this loop.
 func (p *Pool) admit(c *Conn) {
-	p.loop.SetTimer(&c.maintenance, c.heard.Add(p.server.host.Keepalive))
+	c.state = borrowed
+	c.maintain()
 	p.put(c)
 }
 

@@ -23,6 +23,7 @@ type Trigger struct {
 	Direction Direction
 	Text      string // at most 1 KiB
 	After     bool   // the read is forwarded first; otherwise it is held back
+	InOneRead bool   // the text must not straddle reads
 }
 
 // Link is a TCP relay that fails on demand. Its methods are safe for concurrent use.
@@ -178,7 +179,11 @@ func (l *Link) admit(p *pipe, direction Direction, seen []byte, old int) *trap {
 		l.changed.Wait()
 	}
 	for i, t := range l.traps {
-		if t.Direction == direction && len(seen) > old && bytes.Contains(seen[max(0, old-len(t.Text)+1):], []byte(t.Text)) {
+		from := max(0, old-len(t.Text)+1)
+		if t.InOneRead {
+			from = old
+		}
+		if t.Direction == direction && len(seen) > old && bytes.Contains(seen[from:], []byte(t.Text)) {
 			l.traps = slices.Delete(l.traps, i, i+1)
 			p.held = true
 			return t
