@@ -54,6 +54,10 @@ func (w *worker) runCommand(j *session.Job) error {
 
 	case *command.DDL:
 		return ddl.Run(j, c)
+	case *command.Explain:
+		if c.Kind == command.ExplainShards {
+			return w.explainShards(j, c)
+		}
 
 	case *command.Begin:
 		return begin(j, c)

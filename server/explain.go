@@ -1,0 +1,75 @@
+package server
+
+import (
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// explainQuery says what runQuery would do, and has a case for each of its ways.
+func (w *worker) explainQuery(j *session.Job, route router.Route) ([]session.Planned, error) {
+	switch route.Way {
+	case router.Fail:
+		return nil, route.Err
+	case router.Unparsed:
+		return nil, judgeUnparsed(j, route)
+	case router.Other:
+		return nil, route.Refusal()
+	}
+	var rows []session.Planned
+	for _, step := range j.Plan.Explain(&j.Binding).Steps {
+		rows = append(rows, session.Planned{Way: route.Way.String(), Shard: step.Shard, SQL: step.SQL})
+	}
+	return rows, nil
+}
+
+// explainShards answers EXPLAIN SHARDS. A statement that would be refused is refused here too.
+func (w *worker) explainShards(j *session.Job, c *command.Explain) error {
+	sub, route, err := explained(j, c)
+	if err != nil {
+		return err
+	}
+	planned, err := w.explainQuery(sub, route)
+	if err != nil {
+		return err
+	}
+	rows := make([][][]byte, len(planned))
+	for i, p := range planned {
+		rows[i] = [][]byte{[]byte(p.Way), nil, textOrNull(p.SQL), textOrNull(p.Note)}
+		if p.Shard >= 0 {
+			shard := sub.Shards()[p.Shard]
+			rows[i][1] = []byte(shard.Host + "/" + shard.Database)
+		}
+	}
+	return j.Table([]codec.Column{
+		session.TextColumn("way", 16), session.TextColumn("shard", 128), session.TextColumn("sql", 1<<16), session.TextColumn("note", 1<<10),
+	}, rows)
+}
+
+// explained plans and routes the statement that follows EXPLAIN, with its views expanded.
+func explained(j *session.Job, c *command.Explain) (*session.Job, router.Route, error) {
+	sql := j.Statement.Range(c.Statement, len(j.Statement.Tokens))
+	for {
+		sub, err := j.Inspect(sql)
+		if err != nil {
+			return nil, router.Route{}, err
+		}
+		if sub.Plan.Command != nil {
+			return nil, router.Route{}, codec.Refuse("EXPLAIN SHARDS of a %s statement; only queries, INSERT, REPLACE, UPDATE and DELETE have a plan", sub.Statement.Name(0))
+		}
+		route := sub.Plan.Route(&sub.Binding)
+		if route.Way != router.Expand {
+			return sub, route, nil
+		}
+		sub.Binding.Inline = false
+		sql = sub.Plan.AppendSQL(nil, &sub.Binding, 0)
+	}
+}
+
+func textOrNull(s string) []byte {
+	if s == "" {
+		return nil
+	}
+	return []byte(s)
+}
