@@ -230,7 +230,14 @@ func AwaitAny(t *reactor.Task, conns ...*Conn) error {
 		c.socket.Compact()
 		c.socket.Watch(t)
 	}
+	had := buffered(conns)
 	late := t.Wait(deadline)
+	if late != nil {
+		// It may be this loop that was slow, with the reply waiting to be read.
+		if t.Yield(); buffered(conns) > had {
+			late = nil
+		}
+	}
 	var err error
 	for _, c := range conns {
 		c.socket.Watch(nil)
@@ -241,6 +248,13 @@ func AwaitAny(t *reactor.Task, conns ...*Conn) error {
 		}
 	}
 	return err
+}
+
+func buffered(conns []*Conn) (n int) {
+	for _, c := range conns {
+		n += len(c.socket.Input())
+	}
+	return n
 }
 
 // NextRow waits for what PollRow returns.
