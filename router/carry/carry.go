@@ -1,0 +1,122 @@
+// Package carry moves a column's value from one server to another without loss.
+//
+// Form.Fetch gives the expression to select, in the text protocol and in any
+// session. Form.AppendLiteral turns the cell that comes back into SQL, all
+// ASCII, that stores the same value in a column of the same type.
+package carry
+
+import (
+	"bytes"
+	"encoding/hex"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+)
+
+// The settings under which literals must be stored. Another mode may reject zero
+// and invalid dates and the empty ENUM; another zone may have a repeated hour.
+const (
+	SQLMode  = "ALLOW_INVALID_DATES"
+	TimeZone = "+00:00"
+)
+
+// Form is the way in which the values of a type travel.
+type Form uint8
+
+// The forms.
+const (
+	Number    Form = iota // integers, DECIMAL and YEAR
+	Double                // in quotes, since a bare -0 loses its sign
+	Float                 // as a DOUBLE, since its own text has six digits
+	Text                  // types whose text is ASCII and exact: dates, times, UUID, INET6
+	Timestamp             // as seconds since 1970
+	Ordinal               // ENUM, SET and BIT, as their number
+	Bytes                 // strings and geometry, unconverted
+	JSON                  // MySQL's; MariaDB's is a string
+)
+
+// Of returns the form of a column's values.
+func Of(c *catalog.Column) Form {
+	switch c.DataType {
+	case "tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "year":
+		return Number
+	case "double":
+		return Double
+	case "float":
+		return Float
+	case "date", "datetime", "time", "uuid", "inet4", "inet6":
+		return Text
+	case "timestamp":
+		return Timestamp
+	case "enum", "set", "bit":
+		return Ordinal
+	case "json":
+		return JSON
+	}
+	return Bytes
+}
+
+// lossy is fetched in the place of a document that its text would not restore.
+const lossy = "!"
+
+// Fetch returns the expression to select for a column, given as SQL.
+func (f Form) Fetch(column string) string { return strings.ReplaceAll(f.Pattern(), "%s", column) }
+
+// Pattern is the expression of Fetch, with %s wherever the column goes.
+func (f Form) Pattern() string {
+	switch f {
+	case Float:
+		return "CAST(%s AS DOUBLE)"
+	case Timestamp:
+		return "UNIX_TIMESTAMP(%s)"
+	case Ordinal:
+		return "CAST(%s AS UNSIGNED)"
+	case Bytes:
+		return "CAST(%s AS BINARY)"
+	case JSON:
+		const text = "CAST(%s AS BINARY)"
+		const again = "CAST(CAST(%s AS CHAR CHARACTER SET utf8mb4) AS JSON)"
+		return "IF(%s IS NULL OR %s=" + again + " AND " + text + "=CAST(" + again + " AS BINARY)," + text + ",_binary'" + lossy + "')"
+	}
+	return "%s"
+}
+
+// AppendLiteral appends the SQL for a cell that Fetch gave; nil is NULL. Its
+// error is a *codec.Error.
+func (f Form) AppendLiteral(dst, cell []byte) ([]byte, error) {
+	switch {
+	case cell == nil:
+		return append(dst, "NULL"...), nil
+	case f == JSON && string(cell) == lossy:
+		return dst, codec.Refuse("a JSON document that must move between shards holds a date, a binary value or a number that " +
+			"its text would not restore; limit the statement to one shard, or store such values as strings")
+	case f == JSON:
+		return appendHex(append(dst, "_utf8mb4 "...), cell), nil
+	case f == Bytes:
+		return appendHex(dst, cell), nil
+	case !isPlain(cell):
+		return dst, codec.Refuse("numbers and dates cannot move between shards in this character_set_results; set it to utf8mb4")
+	case f == Number, f == Ordinal:
+		return append(dst, cell...), nil
+	case f != Timestamp:
+		return append(append(append(dst, '\''), cell...), '\''), nil
+	case len(bytes.Trim(cell, "0.")) == 0:
+		return append(dst, '0'), nil
+	}
+	return append(append(append(dst, "FROM_UNIXTIME("...), cell...), ')'), nil
+}
+
+func appendHex(dst, cell []byte) []byte {
+	return append(hex.AppendEncode(append(dst, "X'"...), cell), '\'')
+}
+
+// isPlain reports whether a cell has only the characters of numbers, dates and addresses.
+func isPlain(cell []byte) bool {
+	for _, c := range cell {
+		if (c < '0' || c > ':') && (c < 'a' || c > 'f') && c != '-' && c != '.' && c != ' ' && c != '+' {
+			return false
+		}
+	}
+	return len(cell) > 0
+}
