@@ -6,6 +6,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/ddl"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/write"
 )
 
 // Run runs a planned statement.
@@ -24,8 +25,16 @@ func (w *worker) Run(j *session.Job) error {
 
 // runQuery runs a query or a row write, the way that its route says.
 func (w *worker) runQuery(j *session.Job, route router.Route) error {
+	if j.Plan.Writes && write.Takes(route) {
+		return write.Run(j, route)
+	}
 	switch route.Way {
 	case router.Relay:
+		if route.ExplicitID != 0 {
+			if err := write.PassID(j, route.ExplicitID); err != nil {
+				return err
+			}
+		}
 		step := j.Step(route.Shards.First())
 		if j.Plan.Batchable && w.server.Config.Server.Batching {
 			return j.RelayBatched(&step, &shapeOf(j.Plan).batching)

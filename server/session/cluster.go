@@ -7,6 +7,7 @@ import (
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/server/ids"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
 
@@ -15,6 +16,7 @@ type Cluster struct {
 	Config *config.Config
 	Hosts  backend.Hosts
 	Keeper *schema.Keeper
+	IDs    *ids.Source
 	Log    *slog.Logger
 
 	logical map[config.Shard]string // the database that each shard belongs to
@@ -22,7 +24,7 @@ type Cluster struct {
 
 // NewCluster ties the parts together.
 func NewCluster(cfg *config.Config, hosts backend.Hosts, keeper *schema.Keeper, log *slog.Logger) *Cluster {
-	c := &Cluster{Config: cfg, Hosts: hosts, Keeper: keeper, Log: log, logical: map[config.Shard]string{}}
+	c := &Cluster{Config: cfg, Hosts: hosts, Keeper: keeper, IDs: ids.New(hosts), Log: log, logical: map[config.Shard]string{}}
 	for name, db := range cfg.Databases {
 		for _, shard := range db.Shards {
 			c.logical[shard] = name

@@ -1,0 +1,136 @@
+package write
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/server/ids"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// PassID raises the counter of the table that j inserts into past an id that
+// the client chose.
+func PassID(j *session.Job, id uint64) error {
+	return passID(j, j.Plan.Insert.Table, id)
+}
+
+func passID(j *session.Job, table *catalog.Table, id uint64) error {
+	if id == 0 || id > ids.Limit(table.AutoIncrement()) && !lenient(j) {
+		return nil // the server will reject it
+	}
+	return j.Cluster.IDs.Pass(j.Task, table, id)
+}
+
+// lenient reports whether the server adjusts a value that does not fit its column.
+func lenient(j *session.Job) bool { return j.Plan.Analysis.Tree.Ignore || !strict(j) }
+
+func strict(j *session.Job) bool { return strings.Contains(variable(j, "sql_mode"), "STRICT_") }
+
+// variable returns a system variable of the session.
+func variable(j *session.Job, name string) string {
+	global, _ := j.Defaults.Variable(name)
+	return strings.Trim(cmp.Or(j.State.Value(name), global), "'")
+}
+
+func spacing(j *session.Job) ids.Spacing {
+	increment := max(number([]byte(variable(j, "auto_increment_increment"))), 1)
+	offset := max(number([]byte(variable(j, "auto_increment_offset"))), 1)
+	return ids.Spacing{Increment: increment, Offset: (offset-1)%increment + 1}
+}
+
+// generate gives ids to the rows that ask for one, as a server does: it reserves
+// one for each row, and goes on after any higher id that a row brings.
+func (in *insertion) generate() error {
+	table, limit := in.plan.Table, ids.Limit(in.plan.AutoIncrement)
+	var own ids.Range
+	var step ids.Spacing
+	var highest uint64
+	for i := range in.rows {
+		r := &in.rows[i]
+		if !r.generate {
+			if r.explicit <= limit || lenient(in.Job) {
+				highest = max(highest, min(r.explicit, limit))
+			}
+			continue
+		}
+		if own.First == 0 || highest >= own.Last || step.After(highest)-1 >= own.Last {
+			count := len(in.rows) - i
+			if in.generated == nil {
+				count, step = len(in.rows), spacing(in.Job)
+			}
+			var err error
+			if own, err = in.Cluster.IDs.Generate(in.Task, table, highest, uint64(count), step); err != nil {
+				return err
+			}
+			if own.First == 0 {
+				return errExhausted(in.Job, table, i)
+			}
+		}
+		r.ID = max(own.First, step.After(highest))
+		highest, in.generated = r.ID, append(in.generated, i)
+	}
+	if highest <= own.Last {
+		return nil
+	}
+	return passID(in.Job, table, highest)
+}
+
+// errExhausted is what each kind of server says when a column has no id left.
+func errExhausted(j *session.Job, table *catalog.Table, row int) error {
+	column := table.AutoIncrement()
+	if j.Mode.MariaDB {
+		return &codec.Error{Code: erAutoincRange, State: "22003", Message: fmt.Sprintf("Out of range value for column '%s' at row %d", column.Name, row+1)}
+	}
+	return codec.Errorf(codec.ErDupEntry, "Duplicate entry '%d' for key '%s.PRIMARY'", ids.Limit(column), table.Name)
+}
+
+// firstGenerated returns the first generated id that a row was inserted with, or 0.
+func (in *insertion) firstGenerated() (uint64, error) {
+	switch {
+	case in.generated == nil:
+		return 0, nil
+	case !in.tree.Ignore && in.tree.Set == nil:
+		return in.rows[in.generated[0]].ID, nil
+	case len(in.rows) == 1:
+		// A row that met a duplicate reports that one's id, or none.
+		if id := in.rows[0].ID; in.affected == 1 && in.insertID == id {
+			return id, nil
+		}
+		return 0, nil
+	}
+	// Nobody else has these ids, so a row that has one is ours.
+	column := quote(in.Job, in.plan.AutoIncrement.Name)
+	for batch := range slices.Chunk(in.generated, keysPerRead) {
+		lists := map[int][]byte{}
+		var shards []int
+		for _, i := range batch {
+			shard := max(in.rows[i].shard, 0)
+			if lists[shard] == nil {
+				shards = append(shards, shard)
+			}
+			lists[shard] = fmt.Appendf(lists[shard], ",%d", in.rows[i].ID)
+		}
+		slices.Sort(shards)
+		replies, err := everywhere(in.Job, shards, func(shard int) (session.Step, error) {
+			return read(in.Job, shard, "SELECT CAST(MIN(%s) AS BINARY) FROM %s WHERE %[1]s IN (%[3]s) LIMIT 1",
+				column, physical(in.Job, in.plan.Table, shard), lists[shard][1:]), nil
+		})
+		if err != nil {
+			return 0, err
+		}
+		var first uint64
+		for _, r := range replies {
+			if id := number(r.Rows[0][0]); id != 0 && (first == 0 || id < first) {
+				first = id
+			}
+		}
+		if first != 0 {
+			return first, nil
+		}
+	}
+	return 0, nil
+}

@@ -1,0 +1,119 @@
+package write
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// keysPerRead is how many rows one statement of ours names.
+const keysPerRead = 500
+
+// allRows overrides the session's sql_select_limit.
+const allRows = " LIMIT 18446744073709551615"
+
+func quote(j *session.Job, name string) string {
+	return string(scan.AppendQuotedName(nil, name, j.Mode))
+}
+
+// physical returns a table's name on a shard.
+func physical(j *session.Job, table *catalog.Table, shard int) string {
+	return quote(j, table.Database.Shards[shard].Database) + "." + quote(j, table.Name)
+}
+
+// read returns a step that only reads.
+func read(j *session.Job, shard int, format string, args ...any) session.Step {
+	return session.Step{Shard: j.Shards()[shard], SQL: fmt.Appendf(nil, format, args...)}
+}
+
+func errOrphan(table *catalog.Table) error {
+	return codec.Errorf(codec.ErNoReferencedRow, "Cannot add or update a child row: no row of %s has the %s that %s.%s names; insert the parent first",
+		table.Parent.Name, table.ParentColumn.Name, table.Name, table.Key.Name)
+}
+
+// findParents returns, for each of some keys of a child table, the shard that
+// has the parent row, or -1. It locks those rows, so that they stay there.
+//
+// A locking read that finds nothing locks a gap, and would hold up the insertion
+// of other parents. So a plain read says where to look, and all shards are asked
+// with locks only for the keys that it missed.
+func findParents(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, error) {
+	if table.ParentColumn == nil {
+		return nil, codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", table.Database.Name, table.Parent.Name)
+	}
+	s := parentSearch{Job: j, table: table, shards: map[string]int{}}
+	var distinct [][]byte
+	for _, key := range keys {
+		if _, seen := s.shards[string(key)]; !seen {
+			s.shards[string(key)], distinct = -1, append(distinct, key)
+		}
+	}
+	for batch := range slices.Chunk(distinct, keysPerRead) {
+		if err := s.find(batch); err != nil {
+			return nil, err
+		}
+	}
+	shards := make([]int, len(keys))
+	for i, key := range keys {
+		shards[i] = s.shards[string(key)]
+	}
+	return shards, nil
+}
+
+type parentSearch struct {
+	*session.Job
+	table  *catalog.Table
+	shards map[string]int // by key
+}
+
+func (s *parentSearch) find(keys [][]byte) error {
+	const lock = " LOCK IN SHARE MODE"
+	toAll := func(keys [][]byte) [][][]byte { return slices.Repeat([][][]byte{keys}, len(s.Shards())) }
+	found, err := s.ask(toAll(keys), "")
+	if err == nil {
+		found, err = s.ask(found, lock)
+	}
+	// A row answers for one key only, though a collation may call several equal.
+	for first := true; err == nil; first = false {
+		for shard, list := range found {
+			for _, key := range list {
+				s.shards[string(key)] = shard
+			}
+		}
+		left := slices.DeleteFunc(slices.Clone(keys), func(key []byte) bool { return s.shards[string(key)] >= 0 })
+		if len(left) == 0 || len(left) == len(keys) && !first {
+			return nil
+		}
+		keys = left
+		found, err = s.ask(toAll(keys), lock)
+	}
+	return err
+}
+
+// ask gives each shard a list of keys, and returns those for which it has a parent.
+func (s *parentSearch) ask(lists [][][]byte, lock string) ([][][]byte, error) {
+	shards := slices.DeleteFunc(allShards(s.Job), func(shard int) bool { return len(lists[shard]) == 0 })
+	column := quote(s.Job, s.table.ParentColumn.Name)
+	replies, err := everywhere(s.Job, shards, func(shard int) (session.Step, error) {
+		var cases []byte
+		for i, key := range lists[shard] {
+			cases = fmt.Appendf(cases, " WHEN %s THEN %d", key, i)
+		}
+		return read(s.Job, shard, "SELECT DISTINCT CAST(CASE %s%s END AS BINARY) FROM %s WHERE %[1]s IN (%[4]s)%s%s",
+			column, cases, physical(s.Job, s.table.Parent, shard), bytes.Join(lists[shard], []byte(",")), allRows, lock), nil
+	})
+	found := make([][][]byte, len(lists))
+	for _, r := range replies {
+		for i := 0; r.err == nil && i < len(r.Rows); i++ {
+			if cell := r.Rows[i][0]; cell != nil {
+				found[r.shard] = append(found[r.shard], lists[r.shard][number(cell)])
+			}
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,114 @@
+package write
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// Codes that only writes meet.
+const (
+	erAutoincRange  = 167 // MariaDB's
+	erDeprecated    = 1287
+	erDeprecatedAlt = 1681
+	erCheckViolated = 3819
+)
+
+// tally adds up replies to what one server would have answered.
+type tally struct {
+	affected, insertID uint64
+	// first and second are the numbers that lead the info text: records and
+	// duplicates of an INSERT, matched and changed rows of an UPDATE.
+	first, second uint64
+	replies       int
+}
+
+// numbered is a warning, and the row of the client's statement that it belongs to.
+type numbered struct {
+	row int
+	session.Warning
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// add counts a reply. It reads the info text by position, as its words depend on lc_messages.
+func (t *tally) add(ok codec.OK) {
+	t.affected += ok.AffectedRows
+	t.insertID = cmp.Or(ok.InsertID, t.insertID)
+	if n := digits.FindAll(ok.Info, 2); len(n) == 2 {
+		t.first, t.second = t.first+number(n[0]), t.second+number(n[1])
+	}
+}
+
+// number reads digits that a server wrote.
+func number(text []byte) uint64 {
+	n, _ := strconv.ParseUint(string(text), 10, 64)
+	return n
+}
+
+// warn adds the replies' warnings to the statement's, in the order of their
+// rows. Those about the statement's text are taken from one reply only.
+func (t *tally) warn(j *session.Job, replies []reply, place func(r *reply) []numbered) {
+	var all []numbered
+	for i := range replies {
+		r := &replies[i]
+		j.Warnings.Count += r.warnings.Count - len(r.warnings.List)
+		for _, w := range place(r) {
+			if w.Code != erDeprecated && w.Code != erDeprecatedAlt {
+				all = append(all, w)
+			} else if t.replies == 0 {
+				j.Warnings.Add(w.Warning)
+			}
+		}
+		t.replies++
+	}
+	slices.SortStableFunc(all, func(a, b numbered) int { return cmp.Compare(a.row, b.row) })
+	for _, w := range all {
+		j.Warnings.Add(w.Warning)
+	}
+}
+
+// asTheyCome leaves a reply's warnings in the order of the shards.
+func asTheyCome(r *reply) []numbered {
+	list := make([]numbered, len(r.warnings.List))
+	for i, w := range r.warnings.List {
+		list[i].Warning = w
+	}
+	return list
+}
+
+const (
+	insertInfo = "Records: %d  Duplicates: %d  Warnings: %d"
+	updateInfo = "Rows matched: %d  Changed: %d  Warnings: %d"
+)
+
+// answer commits the statement and reports it, with an info text if format is not empty.
+func (t *tally) answer(j *session.Job, format string) error {
+	if err := j.Settle(); err != nil {
+		return err
+	}
+	ok := codec.OK{AffectedRows: t.affected, InsertID: t.insertID}
+	if format != "" {
+		ok.Info = fmt.Appendf(nil, format, t.first, t.second, j.Warnings.Count)
+	}
+	j.OK(ok)
+	return nil
+}
+
+var atRow = regexp.MustCompile(` at row (\d+)$`)
+
+// renumber puts the client's row number into a message, given what a shard's
+// row, from 0, is among the client's. It returns the shard's row, or -1.
+func renumber(message string, original func(row int) int) (string, int) {
+	m := atRow.FindStringSubmatchIndex(message)
+	if m == nil {
+		return message, -1
+	}
+	row := max(int(number([]byte(message[m[2]:])))-1, 0)
+	return message[:m[2]] + strconv.Itoa(original(row)+1), row
+}

@@ -1,0 +1,66 @@
+// Package write runs the INSERT, REPLACE, UPDATE and DELETE statements that no
+// single shard can run as they stand. Each has the effect, counts, warnings and
+// errors that it would have on one server, and takes effect everywhere or nowhere.
+package write
+
+import (
+	"slices"
+
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/syntax"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// Takes reports whether a write with the given route is for Run.
+func Takes(route router.Route) bool {
+	return route.Way == router.Scatter || route.Way == router.Broadcast || route.Way == router.Split || route.Way == router.Other
+}
+
+// Run runs a write.
+func Run(j *session.Job, route router.Route) error {
+	switch route.Way {
+	case router.Scatter, router.Broadcast:
+		return runAsWritten(j, route)
+	case router.Split:
+		return runInsert(j)
+	}
+	return route.Refusal()
+}
+
+// runAsWritten gives each shard the statement itself.
+func runAsWritten(j *session.Job, route router.Route) error {
+	j.Atomic(true)
+	if err := j.FixClock(); err != nil {
+		return err
+	}
+	step := func(shard int) (session.Step, error) { return j.Step(shard), nil }
+	var replies []reply
+	var err error
+	if route.Way == router.Broadcast {
+		replies = make([]reply, 1)
+		replies[0], err = onCopies(j, step)
+	} else {
+		replies, err = fanOut(j, slices.Collect(route.Shards.Shards()), step)
+	}
+	if err == nil {
+		err = firstError(replies)
+	}
+	if err != nil {
+		return err
+	}
+	var t tally
+	for _, r := range replies {
+		t.add(r.OK)
+	}
+	t.warn(j, replies, asTheyCome)
+	if j.Plan.SetsLastInsertID && t.insertID != 0 {
+		j.Values.LastInsertID = t.insertID
+	}
+	switch {
+	case len(replies[0].Info) == 0:
+		return t.answer(j, "")
+	case j.Plan.Analysis.Tree.Verb == syntax.Update:
+		return t.answer(j, updateInfo)
+	}
+	return t.answer(j, insertInfo)
+}
