@@ -204,6 +204,9 @@ func (c *Conn) note(part codec.Part) {
 	}
 }
 
+// Buffered counts the bytes that have arrived and not been polled.
+func (c *Conn) Buffered() int { return len(c.socket.Input()) }
+
 // Done reports whether the part just returned was the last of its reply.
 func (c *Conn) Done() bool { return c.reply.Done() }
 

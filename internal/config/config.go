@@ -29,6 +29,7 @@ type Server struct {
 	Loops            int    // at least 1
 	MaxClients       int
 	MaxPacket        int // bytes
+	SpoolLimit       int // bytes
 	LoginTimeout     time.Duration
 	IdleTimeout      time.Duration
 	WriteTimeout     time.Duration

@@ -21,6 +21,7 @@ func readServer(s *section) Server {
 		Loops:            cmp.Or(s.int("loops", 0, 0, maxLoops), min(runtime.GOMAXPROCS(0), maxLoops)),
 		MaxClients:       s.int("max_clients", 20_000, 1, maxCount),
 		MaxPacket:        s.size("max_packet", 64*miB, giB),
+		SpoolLimit:       s.size("spool_limit", 4*giB, 1024*giB),
 		LoginTimeout:     s.duration("login_timeout", 10*time.Second),
 		IdleTimeout:      s.duration("idle_timeout", 8*time.Hour),
 		WriteTimeout:     s.duration("write_timeout", 10*time.Minute),

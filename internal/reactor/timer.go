@@ -38,6 +38,9 @@ type Timer struct {
 	slot int // position in the heap, plus one; zero when not set
 }
 
+// Pending reports whether the timer is set.
+func (t *Timer) Pending() bool { return t.slot != 0 }
+
 // SetTimer sets or moves t. Never stops it.
 func (l *Loop) SetTimer(t *Timer, at Instant) {
 	t.at = at

@@ -55,11 +55,12 @@ type Job struct {
 	rows   uint64  // in the current result
 	bytes  int
 
-	warnings Diagnostics
-	tally    tally
-	params   []codec.Param
-	scratch  []byte
-	request  backend.Request
+	warnings   Diagnostics
+	tally      tally
+	params     []codec.Param
+	scratch    []byte
+	definition []byte
+	request    backend.Request
 }
 
 // Start makes j ready for a statement of s, whose results go to out.

@@ -68,36 +68,55 @@ func (j *Job) Forward(conn *backend.Conn) error {
 // Next waits for the next part of a reply that is to be passed on: its rows
 // come in the form that Pass takes. An ERR packet is returned as the error.
 // While the server has nothing, the client is sent what it can have.
-func (j *Job) Next(conn *backend.Conn) (part codec.Part, err error) {
+func (j *Job) Next(conn *backend.Conn) (codec.Part, error) {
 	for {
-		if j.client != nil {
-			part, err = conn.Poll(j.client.Seq)
-		} else {
-			part, err = conn.PollRow()
-		}
-		switch {
-		case err != nil:
+		part, err := j.Poll(conn)
+		if err != nil || part.Kind != codec.PartNone {
 			return part, err
-		case part.Kind == codec.PartErr:
-			failure, err := codec.ParseErr(part.Payload)
-			if err == nil {
-				err = failure
-			}
-			return part, j.Unmask(conn.Pool().Host(), err)
-		case part.Kind != codec.PartNone:
-			return part, nil
-		case j.client != nil && j.client.Socket.Unsent() > writeAhead:
-			err = j.client.Pace(j.Task)
-		default:
-			if j.client != nil && j.client.Socket.Unsent() >= worthSending {
-				j.client.Socket.Flush()
-			}
-			err = conn.Await(j.Task)
 		}
-		if err != nil {
+		if err := j.Await(conn); err != nil {
 			return part, err
 		}
 	}
+}
+
+// Poll is Next without the wait: it gives PartNone if Await must come first.
+func (j *Job) Poll(conn *backend.Conn) (part codec.Part, err error) {
+	if j.client == nil {
+		return j.PollRow(conn)
+	}
+	if part, err = conn.Poll(j.client.Seq); part.Kind == codec.PartErr {
+		err = j.errorIn(conn, part)
+	}
+	return part, err
+}
+
+// PollRow is Poll for callers that decode rows: each comes whole.
+func (j *Job) PollRow(conn *backend.Conn) (part codec.Part, err error) {
+	if part, err = conn.PollRow(); part.Kind == codec.PartErr {
+		err = j.errorIn(conn, part)
+	}
+	return part, err
+}
+
+func (j *Job) errorIn(conn *backend.Conn, part codec.Part) error {
+	failure, err := codec.ParseErr(part.Payload)
+	if err != nil {
+		return err
+	}
+	return j.Unmask(conn.Pool().Host(), failure)
+}
+
+// Await waits for news on any of the connections, or for a client that is far behind.
+func (j *Job) Await(conns ...*backend.Conn) error {
+	switch {
+	case j.client == nil:
+	case j.client.Socket.Unsent() > writeAhead:
+		return j.client.Pace(j.Task)
+	case j.client.Socket.Unsent() >= worthSending:
+		j.client.Socket.Flush()
+	}
+	return backend.AwaitAny(j.Task, conns...)
 }
 
 // Pass gives the output a part that came from Next.

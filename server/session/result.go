@@ -60,10 +60,9 @@ func (j *Job) OK(ok codec.OK) {
 func (j *Job) Columns(host string, columns []codec.Column) {
 	j.host, j.rows = host, 0
 	j.out.Columns(len(columns))
-	var definition []byte
 	for i, column := range columns {
-		definition = codec.AppendColumn(definition[:0], column)
-		j.column(definition, i == len(columns)-1)
+		j.definition = codec.AppendColumn(j.definition[:0], column)
+		j.column(j.definition, i == len(columns)-1)
 	}
 }
 

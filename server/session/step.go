@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
@@ -66,6 +67,38 @@ func (j *Job) Enter() {
 // Atomic announces a statement of several steps, before the first: they read
 // from one snapshot on each host, and take effect together or not at all.
 func (j *Job) Atomic(writes bool) { j.Txn.Atomic(txn.Options{}, writes) }
+
+// AtomicRead is Atomic for steps that only read. Outside a transaction they
+// share a snapshot even if the session's isolation level would give each its own.
+func (j *Job) AtomicRead() {
+	var options txn.Options
+	if !j.Plan.Locking && !j.RepeatableRead() {
+		options.Isolation = "REPEATABLE READ"
+	}
+	j.Txn.Atomic(options, false)
+}
+
+// RepeatableRead reports whether that is the isolation level in force.
+func (j *Job) RepeatableRead() bool {
+	if level := j.Txn.Options().Isolation; level != "" {
+		return level == "REPEATABLE READ"
+	}
+	name := "transaction_isolation"
+	if j.Mode.MariaDB {
+		name = "tx_isolation"
+	}
+	return j.Setting(name) == "REPEATABLE-READ"
+}
+
+// Setting returns the value that a system variable has on the statement's
+// connections, if that is a number or a plain word.
+func (j *Job) Setting(name string) string {
+	if value := j.ConnState().Value(name); value != "" {
+		return strings.Trim(value, "'")
+	}
+	value, _ := j.Defaults.Variable(name)
+	return value
+}
 
 // Pool returns the pool that the statement uses for a host.
 func (j *Job) Pool(host string) *backend.Pool { return j.Cluster.Hosts[host].Primary(j.Task) }

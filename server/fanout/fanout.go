@@ -1,0 +1,310 @@
+// Package fanout runs one statement's reads on several shards, and hands their
+// rows to a caller that takes them in any order.
+//
+// Hosts work in parallel. A host's reads go out in one write on the session's
+// connection, and are answered in turn from one snapshot. While the caller waits
+// for one read the others are taken in too, so that any failure shows at once;
+// rows that come before their turn wait in a spool.
+//
+//	var f fanout.Fan
+//	f.Start(j, fanout.Options{})
+//	defer f.Release()
+//	for shard := range shards.Shards() {
+//		f.Add(j.Step(shard), 0)
+//	}
+//	err := f.Send()
+//	columns, err := f.Columns(0)
+//	row, err := f.Row(0) // until it is nil, and so on for each read
+//	err = f.Finish()
+//
+// After an error the caller just returns it: Job.Finish cancels what still runs.
+package fanout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/internal/spool"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// All queues together get allMemory, within these bounds for each.
+	allMemory, minMemory, maxMemory = 4 << 20, 8 << 10, 256 << 10
+	// maxKept bounds the buffers that a released fan keeps for its next use.
+	maxKept = 256 << 10
+	// drainPatience is how long reads that are no longer wanted may take to end
+	// by themselves, which is cheaper than a KILL.
+	drainPatience = 20 * time.Millisecond
+)
+
+// Options say how the reads are to be scheduled.
+type Options struct {
+	// Together says that the caller needs the first row of every read before it
+	// takes more, so that all but each host's last are spooled without delay.
+	Together bool
+	// Warns says that the reads are likely to have warnings. A host then gets them
+	// one at a time; otherwise a read that warns is run again to fetch them.
+	Warns bool
+	// More says that the caller may Add and Send further reads later.
+	More bool
+}
+
+// Fan is the reads of one statement, numbered from 0 as they are added. The zero
+// value is ready for Start, and a fan that is used again allocates nothing.
+type Fan struct {
+	j *session.Job
+	Options
+	reads []read
+	lanes []lane
+
+	serial bool // one read at a time, host by host in the order of their names, as all locks are taken
+	owner  bool // no transaction or connection was there before the fan
+	memory int  // for each queue
+	warned bool
+
+	text  []byte   // the reads' SQL
+	used  []uint16 // and parameters
+	disk  spool.Disk
+	watch []*backend.Conn
+	alarm reactor.Timer
+}
+
+type readState uint8
+
+const (
+	unsent readState = iota
+	awaitColumns
+	awaitRows
+	ended
+)
+
+type read struct {
+	step  session.Step
+	lane  int
+	model int // the first read of its group
+	group int
+	state readState
+
+	definitions []byte // what columns point into
+	columns     []codec.Column
+	rows        spool.Queue
+	recast      *recaster // nil unless its binary rows must take the model's types
+	status      codec.Status
+	warnings    session.Diagnostics
+	cleared     bool // it had warnings, and the next read cleared them
+}
+
+// Start makes the fan ready for the reads of j.
+func (f *Fan) Start(j *session.Job, options Options) {
+	f.j, f.Options, f.warned = j, options, false
+	f.reads, f.lanes, f.text, f.used = f.reads[:0], f.lanes[:0], f.text[:0], f.used[:0]
+	f.serial, f.owner = j.Plan.Locking, !j.Txn.Holding()
+	f.Warns = f.Warns || j.Plan.Volatile || f.serial // none of these may run twice
+	f.disk.Limit = int64(j.Cluster.Config.Server.SpoolLimit)
+	if f.alarm.Fire == nil {
+		f.alarm.Fire = f.relieve
+	}
+}
+
+// Add adds a read, copying its SQL, and returns its number. Reads of one group
+// are one statement on different shards: their columns must agree, and a warning
+// about the statement itself counts once. The values of a prepared step's
+// parameters must stay as they are until Finish.
+func (f *Fan) Add(step session.Step, group int) int {
+	text, used, i := len(f.text), len(f.used), len(f.reads)
+	f.text, f.used = append(f.text, step.SQL...), append(f.used, step.Used...)
+	step.SQL, step.Used = f.text[text:], f.used[used:]
+
+	f.reads = slices.Grow(f.reads, 1)[:i+1]
+	r := &f.reads[i]
+	*r = read{step: step, group: group, lane: f.laneOf(step.Shard.Host), definitions: r.definitions[:0], columns: r.columns[:0], rows: r.rows}
+	for f.reads[r.model].group != group {
+		r.model++
+	}
+	f.lanes[r.lane].reads = append(f.lanes[r.lane].reads, i)
+	return i
+}
+
+func (f *Fan) laneOf(host string) int {
+	for i := range f.lanes {
+		if f.lanes[i].host == host {
+			return i
+		}
+	}
+	i := len(f.lanes)
+	f.lanes = slices.Grow(f.lanes, 1)[:i+1]
+	f.lanes[i] = lane{host: host, reads: f.lanes[i].reads[:0]}
+	return i
+}
+
+// Send sets the hosts to work on the reads that have been added. They share one
+// value of NOW(), and one snapshot on each host.
+func (f *Fan) Send() error {
+	if len(f.reads) > 1 || f.More {
+		if err := f.j.FixClock(); err != nil {
+			return err
+		}
+		f.j.AtomicRead()
+	}
+	f.memory = min(max(allMemory/len(f.reads), minMemory), maxMemory)
+	for i := range f.reads {
+		if r := &f.reads[i]; r.state == unsent {
+			r.rows.Reset(&f.disk, f.memory)
+		}
+	}
+	for i := range f.lanes {
+		if err := f.send(&f.lanes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Len counts the reads.
+func (f *Fan) Len() int { return len(f.reads) }
+
+// Host names the host of a read.
+func (f *Fan) Host(i int) string { return f.reads[i].step.Shard.Host }
+
+// Columns waits for the columns of a read, which are valid until Release. They
+// have physical schema names, and are those of its group's first read.
+func (f *Fan) Columns(i int) ([]codec.Column, error) {
+	r := &f.reads[i]
+	for _, k := range [...]int{r.model, i} {
+		if err := f.await(goal{k, forColumns}); err != nil {
+			return nil, err
+		}
+	}
+	model := &f.reads[r.model]
+	return model.columns, f.match(r, model)
+}
+
+// Row waits for the next row of a read whose Columns are known, and returns nil
+// after the last. The row is valid until the next one of the same read is taken.
+func (f *Fan) Row(i int) ([]byte, error) {
+	r := &f.reads[i]
+	if err := f.j.Task.Err(); err != nil {
+		return nil, err
+	}
+	if r.rows.Size() == 0 {
+		if err := f.await(goal{i, forRow}); err != nil {
+			return nil, err
+		}
+	}
+	row, err := r.rows.Pop(f.j.Task)
+	if r.recast != nil && row != nil && err == nil {
+		return r.recast.row(row)
+	}
+	return row, err
+}
+
+// Forward gives all remaining rows of a read whose Columns are known to the
+// job's output. Those that have not been spooled pass undecoded.
+func (f *Fan) Forward(i int) error {
+	for r := &f.reads[i]; r.rows.Size() > 0 || r.recast != nil; {
+		row, err := f.Row(i)
+		if row == nil || err != nil {
+			return err
+		}
+		if err := f.j.Row(row); err != nil {
+			return err
+		}
+	}
+	return f.await(goal{i, forPassing})
+}
+
+// Status returns the flags with which the reads have ended so far.
+func (f *Fan) Status() (status codec.Status) {
+	for i := range f.reads {
+		status |= f.reads[i].status
+	}
+	return status & (codec.StatusNoGoodIndexUsed | codec.StatusNoIndexUsed | codec.StatusQueryWasSlow)
+}
+
+// Warned reports whether any read has had warnings.
+func (f *Fan) Warned() bool { return f.warned }
+
+// Finish cancels the reads that have not ended, and gives the job the warnings
+// of the others. The connections are then free for other statements.
+func (f *Fan) Finish() error {
+	if err := f.Cancel(); err != nil {
+		return err
+	}
+	return f.report()
+}
+
+// Settle follows Finish in a statement that has no more work for the servers.
+// It ends the transaction, if that was only for the fan.
+func (f *Fan) Settle() error {
+	if !f.owner {
+		return nil
+	}
+	return f.j.Settle()
+}
+
+// Cancel is Finish without the warnings, for a caller that starts afresh. An
+// open transaction survives it.
+func (f *Fan) Cancel() error {
+	var late *bool
+	var timer *reactor.Timer
+	for i := range f.lanes {
+		l := &f.lanes[i]
+		if l.sent > l.done && timer == nil {
+			late, timer = new(bool), &reactor.Timer{}
+			timer.Fire = f.interrupter(late)
+			f.j.Task.Loop().SetTimer(timer, reactor.After(drainPatience))
+			defer f.j.Task.Loop().SetTimer(timer, reactor.Never)
+		}
+		for ; l.done < l.sent; l.done++ {
+			if err := f.skip(l, late); err != nil {
+				return err
+			}
+		}
+		l.sent, l.done = len(l.reads), len(l.reads)
+	}
+	return f.j.Task.Err()
+}
+
+func (f *Fan) interrupter(late *bool) func() {
+	return func() {
+		*late = true
+		for i := range f.lanes {
+			if l := &f.lanes[i]; l.sent > l.done {
+				l.conn.Interrupt()
+			}
+		}
+	}
+}
+
+// skip drops the rest of a lane's oldest reply. An error in rows that nobody
+// wants is of no interest, unless it may have ended the transaction.
+func (f *Fan) skip(l *lane, late *bool) error {
+	switch err := l.conn.Skip(f.j.Task); {
+	case err == nil:
+		if *late {
+			return nil
+		}
+		return f.end(l, &f.reads[l.reads[l.done]])
+	case l.conn.Err() != nil, f.serial && !*late, codec.ErrorCode(err) == codec.ErLockDeadlock:
+		return f.j.Unmask(l.host, err)
+	}
+	return nil
+}
+
+// Release frees what the fan holds. It must follow Start, whatever happens.
+func (f *Fan) Release() {
+	f.j.Task.Loop().SetTimer(&f.alarm, reactor.Never)
+	f.disk.Close()
+	held := cap(f.text)
+	for i := range f.reads {
+		held += f.reads[i].rows.Held() + cap(f.reads[i].definitions)
+		f.reads[i].step = session.Step{}
+	}
+	if f.j = nil; held > maxKept {
+		f.reads, f.text = nil, nil
+	}
+}
