@@ -15,7 +15,7 @@ import (
 // client has been sent anything.
 func Run(j *session.Job, route router.Route) (done bool, err error) {
 	limit, err := strconv.ParseUint(j.ConnState().Value("sql_select_limit"), 10, 64)
-	if route.Way != router.Scatter || err == nil && limit < math.MaxUint64 {
+	if j.Plan.Writes || route.Way != router.Scatter || err == nil && limit < math.MaxUint64 {
 		return false, nil
 	}
 	var f fanout.Fan
