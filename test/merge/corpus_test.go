@@ -7,7 +7,7 @@ import (
 )
 
 func TestCorpus(t *testing.T) {
-	_, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true})
+	_, pair := harness.NewCorpus(t, harness.Options{})
 	pair.Same(t, "SELECT * FROM samples")
 	pair.Same(t, "SELECT *, s_number + 0 FROM samples WHERE id > ?", 3)
 	pair.Same(t, "SELECT * FROM order_items a JOIN products p ON 1 JOIN products q ON q.id < 4")
