@@ -56,6 +56,7 @@ type Conn struct {
 	session    *State
 	database   string
 	dirty      bool // holds state that session does not describe
+	manual     bool // autocommit is off
 	statements *statementCache
 
 	killing     bool // a KILL for it is on its way; nothing may be sent meanwhile

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -11,86 +12,171 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
-// State is the variables that a session has set. It is immutable, and equal
-// states compare in one instruction, so that a connection that already matches
-// costs nothing to lend. A nil *State has none.
-type State struct {
-	variables map[string]string
-	// Each of these is a SET statement that makes its part of the state from nothing.
-	system, user unique.Handle[string]
-	size         int
+const (
+	// Unknown is the value, in a connection's record, of a variable that may have changed.
+	Unknown = "?"
+	// ScratchPrefix starts the names of the proxy's own user variables. Their type
+	// matters to no client, so a connection is rid of one by setting it to NULL.
+	ScratchPrefix = "@`_caracal_"
+)
+
+// State is the variables that a session has set. It is immutable. Equal states
+// share their memory and compare in one instruction, so that a connection that
+// already matches costs nothing to lend. A nil *State has none.
+type State struct{ system, user list }
+
+// list is variables in the order of their names: each name, and then its value, ends in a NUL.
+type list struct{ unique.Handle[string] }
+
+func (l list) text() string {
+	if l == (list{}) {
+		return ""
+	}
+	return l.Value()
+}
+
+func (l list) all(yield func(name, value string) bool) {
+	for rest := l.text(); rest != ""; {
+		var name, value string
+		name, rest, _ = strings.Cut(rest, "\x00")
+		value, rest, _ = strings.Cut(rest, "\x00")
+		if !yield(name, value) {
+			return
+		}
+	}
+}
+
+// with applies those of the changes that are to user variables, or the others.
+func (l list) with(changes map[string]string, user bool) list {
+	var next map[string]string
+	for name, value := range changes {
+		if isUser(name) != user {
+			continue
+		}
+		if next == nil {
+			next = maps.Collect(l.all)
+		}
+		if next[name] = value; value == "" {
+			delete(next, name)
+		}
+	}
+	switch {
+	case next == nil:
+		return l
+	case len(next) == 0:
+		return list{}
+	}
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(next)) {
+		text.WriteString(name + "\x00")
+		text.WriteString(next[name])
+		text.WriteByte(0)
+	}
+	return list{unique.Make(text.String())}
+}
+
+func isUser(name string) bool { return name[0] == '@' }
+
+func (s *State) lists() State {
+	if s == nil {
+		return State{}
+	}
+	return *s
 }
 
 // With returns s with some variables changed. A name is SQL: a system
 // variable's in lower case, or a user variable's, quoted, behind its @. A
 // value is a constant that reads the same in any charset and sql_mode; an
-// empty one removes the variable.
+// empty one removes the variable. Neither may hold a NUL.
 func (s *State) With(changes map[string]string) *State {
-	next := &State{variables: map[string]string{}}
-	if s != nil {
-		maps.Copy(next.variables, s.variables)
-	}
-	maps.Copy(next.variables, changes)
-	maps.DeleteFunc(next.variables, func(_, value string) bool { return value == "" })
-	system, user := assignments(nil, next.variables)
-	next.system, next.user, next.size = unique.Make(system), unique.Make(user), len(system)+len(user)
-	return next
+	old := s.lists()
+	return &State{old.system.with(changes, false), old.user.with(changes, true)}
 }
 
 // Value returns the constant that a variable is set to, or "".
-func (s *State) Value(name string) string { return s.all()[name] }
+func (s *State) Value(name string) string {
+	l := s.lists().system
+	if isUser(name) {
+		l = s.lists().user
+	}
+	for other, value := range l.all {
+		if other == name {
+			return value
+		}
+	}
+	return ""
+}
+
+// UserVariables yields the names and constants of the user variables.
+func (s *State) UserVariables() iter.Seq2[string, string] { return s.lists().user.all }
+
+// System returns the system variables alone, in a form that can key a map.
+func (s *State) System() State { return State{system: s.lists().system} }
 
 // Size is about the bytes that it takes to set the state.
-func (s *State) Size() int { return s.size }
-
-func (s *State) all() map[string]string {
-	if s == nil {
-		return nil
-	}
-	return s.variables
-}
+func (s *State) Size() int { return len(s.lists().system.text()) + len(s.lists().user.text()) }
 
 // Equal reports whether two states set the same variables to the same values.
-func (s *State) Equal(other *State) bool {
-	return s == other || s != nil && other != nil && s.system == other.system && s.user == other.user
-}
+func (s *State) Equal(other *State) bool { return s.lists() == other.lists() }
 
 // covers reports whether SET can take a connection from other to s. Nothing
 // unsets a user variable: NULL leaves it with another type than an unknown one.
 func (s *State) covers(other *State) bool {
-	for name := range other.all() {
-		if name[0] == '@' && s.Value(name) == "" {
+	if other.lists().user == (list{}) {
+		return true
+	}
+	own := maps.Collect(s.UserVariables())
+	for name := range other.UserVariables() {
+		if own[name] == "" && !strings.HasPrefix(name, ScratchPrefix) {
 			return false
 		}
 	}
 	return true
 }
 
-// assignments returns the statements that lead from one set of variables to another.
-func assignments(from, to map[string]string) (system, user string) {
-	var lists [2][]string
-	for name, value := range to {
-		switch {
-		case from[name] == value:
-		case name[0] == '@':
-			lists[1] = append(lists[1], name+"="+value)
-		default:
-			lists[0] = append(lists[0], "@@session."+name+"="+value)
+// SystemAssignments returns the items of a SET that leads to the system
+// variables of s. It repeats those that are unchanged, since setting one can
+// change another that sorts after it.
+func (s *State) SystemAssignments(from *State) (items []string) {
+	if from.lists().system == s.lists().system {
+		return nil
+	}
+	for name := range from.lists().system.all {
+		if s.Value(name) == "" {
+			items = append(items, "@@session."+name+"=DEFAULT")
 		}
 	}
-	for name := range from {
-		if to[name] == "" {
-			lists[0] = append(lists[0], "@@session."+name+"=DEFAULT")
+	for name, value := range s.lists().system.all {
+		items = append(items, "@@session."+name+"="+value)
+	}
+	return items
+}
+
+// userAssignments is the same for user variables. Those that s lacks become
+// NULL, and are returned as such.
+func (s *State) userAssignments(from *State) (items []string, emptied map[string]string) {
+	if from.lists().user == s.lists().user {
+		return nil, nil
+	}
+	old := maps.Collect(from.UserVariables())
+	for name, value := range s.UserVariables() {
+		if old[name] != value {
+			if rest, ok := strings.CutPrefix(value, "CONVERT(NULL "); ok { // NULL keeps the collation of the value before it
+				items = append(items, name+"=CONVERT('' "+rest)
+			}
+			items = append(items, name+"="+value)
+		}
+		delete(old, name)
+	}
+	for name, value := range old {
+		if value != "NULL" {
+			items = append(items, name+"=NULL")
+		}
+		if old[name] = "NULL"; strings.HasPrefix(name, ScratchPrefix) {
+			delete(old, name)
 		}
 	}
-	var statements [2]string
-	for i, list := range lists {
-		if len(list) > 0 {
-			slices.Sort(list)
-			statements[i] = "SET " + strings.Join(list, ",")
-		}
-	}
-	return statements[0], statements[1]
+	return items, old
 }
 
 // Plain is the state for the proxy's own statements: UTF-8 text, and nothing
@@ -104,48 +190,46 @@ var Plain = (*State)(nil).With(map[string]string{
 })
 
 // Adopt brings the connection to the given state, and waits until the server
-// has accepted it. Once a connection is borrowed its user variables are only
-// added to, so Adopt is safe inside a transaction.
+// has accepted it. It is safe inside a transaction.
 func (c *Conn) Adopt(t *reactor.Task, state *State) error {
-	if c.session.Equal(state) {
+	manual := c.manual && !c.status.Has(codec.StatusInTrans)
+	if c.session.Equal(state) && !manual {
 		return nil
 	}
-	from, to := c.session.all(), state.all()
-	if !state.covers(c.session) {
-		state = c.session.keepingUserVariables(state)
-		to = state.all()
+	system := state.SystemAssignments(c.session)
+	if manual {
+		system, c.manual = append(system, "autocommit=1"), false
 	}
-	system, user := assignments(from, to)
-	for _, sql := range []string{system, user} {
-		if sql != "" {
-			Send(c, codec.ComQuery, sql)
+	user, emptied := state.userAssignments(c.session)
+	if system == nil && user == nil {
+		return nil
+	}
+	for _, items := range [...][]string{system, user} {
+		if items != nil {
+			Send(c, codec.ComQuery, "SET "+strings.Join(items, ","))
 		}
 	}
 	if err := c.SkipAll(t); err != nil {
 		c.Close()
 		return err
 	}
-	c.session = state
+	if c.session = state; len(emptied) > 0 {
+		c.Record(emptied)
+	}
 	return nil
 }
 
-// keepingUserVariables returns next, plus the user variables that only s has.
-func (s *State) keepingUserVariables(next *State) *State {
-	kept := map[string]string{}
-	for name, value := range s.all() {
-		if name[0] == '@' && next.Value(name) == "" {
-			kept[name] = value
-		}
-	}
-	return next.With(kept)
-}
-
-// Record notes that a statement has itself brought the connection to state.
-func (c *Conn) Record(state *State) { c.session = state }
+// Record notes changes, as State.With takes them, that a statement has itself
+// made on the connection.
+func (c *Conn) Record(changes map[string]string) { c.session = c.session.With(changes) }
 
 // Taint notes that the connection may hold state that nobody has recorded. It
 // is reset before it is lent again.
 func (c *Conn) Taint() { c.dirty = true }
+
+// RestoreAutocommit notes that a procedure has left autocommit off. Turning it
+// on commits, so that waits for the first Adopt outside a transaction.
+func (c *Conn) RestoreAutocommit() { c.manual, c.dirty = true, true }
 
 // Use makes a physical database the current one, and waits until it is.
 func (c *Conn) Use(t *reactor.Task, database string) error {
@@ -171,7 +255,7 @@ func (c *Conn) setUp(t *reactor.Task) error {
 
 // reset clears all that earlier borrowers left, or closes the connection.
 func (c *Conn) reset(t *reactor.Task) error {
-	c.session, c.statements, c.dirty = nil, nil, false
+	c.session, c.statements, c.dirty, c.manual = nil, nil, false, false
 	c.Deadline = reactor.After(c.pool.server.host.ConnectTimeout)
 	Send(c, codec.ComResetConnection, "")
 	if err := c.setUp(t); err != nil {

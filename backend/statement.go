@@ -3,7 +3,6 @@ package backend
 import (
 	"bytes"
 	"strings"
-	"unique"
 	"unsafe"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -25,7 +24,7 @@ type Statement struct {
 // statementKey holds all that a server binds when it prepares a statement.
 type statementKey struct {
 	sql, database string
-	system, user  unique.Handle[string]
+	system, user  list
 }
 
 type statementCache struct {

@@ -39,6 +39,7 @@ func Build(ctx *Context, st *scan.Statement) (*Plan, error) {
 	if err := b.build(); err != nil {
 		return nil, err
 	}
+	b.Effects = b.effects(st)
 	return b.Plan, nil
 }
 

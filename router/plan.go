@@ -62,6 +62,8 @@ type Plan struct {
 	Temporary bool
 	// Metadata has the tables of information_schema that it reads.
 	Metadata []*resolve.Source
+	// Effects is what the statement can do to its connection's session, or nil.
+	Effects *Effects
 	// Insert is set for INSERT and REPLACE of values into a distributed table.
 	Insert *Insert
 

@@ -35,6 +35,8 @@ func (variables) UserVariable(name []byte) placement.Value {
 	return placement.Value{}
 }
 
+func (variables) AppendLockHolders(dst []byte) []byte { return dst }
+
 func (variables) AppendSystemVariable(dst []byte, _, name string) ([]byte, bool) {
 	return append(dst, '1'), name == "autocommit"
 }

@@ -35,6 +35,7 @@ func buildUnparsed(ctx *Context, st *scan.Statement, cause error) (*Plan, error)
 		obstacle = p.obstacle(st, i, seen)
 	}
 	if obstacle == "" {
+		p.Effects = p.effects(st)
 		return p, nil
 	}
 	if e, ok := errors.AsType[*syntax.Error](cause); ok && e.Limit != "" {

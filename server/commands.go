@@ -33,10 +33,14 @@ func (c *client) command(t *reactor.Task) error {
 	if cfg.StatementTimeout > 0 {
 		c.setTimer()
 	}
+	patience := c.session.IdleTimeout()
 	err = c.answer(c.job, payload)
 	c.worker.returnJob(c.job)
 	c.job, c.since = nil, reactor.Now()
 	t.Cancel(nil)
+	if c.session.IdleTimeout() < patience {
+		c.setTimer()
+	}
 
 	switch {
 	case err == nil:

@@ -7,6 +7,7 @@ import (
 	"github.com/caracal-proxy/caracal/server/ddl"
 	"github.com/caracal-proxy/caracal/server/merge"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/state"
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
@@ -72,6 +73,25 @@ func (w *worker) runCommand(j *session.Job) error {
 		if c.Kind == command.ExplainShards {
 			return w.explainShards(j, c)
 		}
+
+	case *command.Set:
+		return w.state.Set(j, c)
+	case *command.SetTransaction:
+		return w.state.SetTransaction(j, c)
+	case *command.Do:
+		return state.Do(j)
+	case *command.Call:
+		return w.state.Call(j, c)
+	case *command.Show:
+		if state.ShowsDiagnostics(c) {
+			return state.ShowDiagnostics(j, c)
+		}
+	case *command.Prepare:
+		return state.Prepare(j, c, func(sub *session.Job) error { _, err := w.describe(sub); return err })
+	case *command.Execute:
+		return state.Execute(j, c)
+	case *command.Deallocate:
+		return state.Deallocate(j, c)
 
 	case *command.Begin:
 		return begin(j, c)

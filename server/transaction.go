@@ -28,10 +28,10 @@ func complete(j *session.Job, c command.Completion, commit bool) error {
 	} else if err := j.Txn.Commit(j.Task); err != nil {
 		return err
 	}
-	if c.Chain == command.Yes {
+	if c.Chain == command.Yes || c.Chain == command.Unset && j.CompletionType() == "CHAIN" {
 		j.Begin(options)
 	}
-	if err := done(j, nil); c.Release != command.Yes {
+	if err := done(j, nil); c.Release == command.No || c.Release == command.Unset && j.CompletionType() != "RELEASE" {
 		return err
 	}
 	return errRelease

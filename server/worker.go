@@ -7,6 +7,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/state"
 )
 
 const (
@@ -20,6 +21,7 @@ type worker struct {
 	server  *Server
 	loop    *reactor.Loop
 	plans   *router.Cache
+	state   *state.Runner
 	clients map[uint32]*client
 	spare   []*session.Job
 
@@ -27,7 +29,7 @@ type worker struct {
 }
 
 func newWorker(s *Server, loop *reactor.Loop) *worker {
-	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), clients: map[uint32]*client{}}
+	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), state: state.NewRunner(), clients: map[uint32]*client{}}
 }
 
 // welcome starts serving a new connection.

@@ -23,6 +23,7 @@ type Command interface{ command() }
 type Empty struct{}
 
 func (*Empty) command()            {}
+func (*Do) command()               {}
 func (*Begin) command()            {}
 func (*Commit) command()           {}
 func (*Rollback) command()         {}
@@ -80,12 +81,12 @@ type Name struct {
 }
 
 // Parse reads st. It returns nil and no error for a query or a row write
-// (SELECT, WITH, TABLE, VALUES, a bracket, INSERT, REPLACE, UPDATE, DELETE, DO),
+// (SELECT, WITH, TABLE, VALUES, a bracket, INSERT, REPLACE, UPDATE, DELETE),
 // without allocating. Errors are *codec.Error: 1064 for a malformed statement,
 // 1235 for a kind that is never forwarded.
 func Parse(st *scan.Statement) (Command, error) {
 	switch {
-	case startsRowStatement(st, 0) || st.Is(0, "do"):
+	case startsRowStatement(st, 0):
 		return nil, nil //nolint:nilnil // no command is the documented answer for a query
 	case len(st.Original) == 0:
 		return nil, codec.Errorf(codec.ErEmptyQuery, "Query was empty")
@@ -130,6 +131,9 @@ func (p *parser) statement() Command {
 		return &ReleaseSavepoint{p.identifier()}
 	case "set":
 		return p.set()
+	case "do":
+		list(p, p.expression)
+		return &Do{}
 	case "use":
 		return &Use{p.identifier()}
 	case "kill":

@@ -2,6 +2,9 @@ package command
 
 import "github.com/caracal-proxy/caracal/router/scan"
 
+// Do is DO. Its expressions are all the tokens after the verb.
+type Do struct{}
+
 // Use is USE.
 type Use struct{ Database string }
 

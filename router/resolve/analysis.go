@@ -48,7 +48,7 @@ type Analysis struct {
 	Shared map[*syntax.Table][][2]Column
 	// Qualified lists every name that needs its shard's database in front.
 	Qualified []Qualified
-	// SessionValues are the system variables and the calls of class SessionValued.
+	// SessionValues are the system variables, the calls of class SessionValued, and IS_USED_LOCK.
 	SessionValues []*syntax.Expr
 	// Functions has the database of each call of a stored function.
 	Functions []*catalog.Database

@@ -60,7 +60,9 @@ func (r *resolver) call(e *syntax.Expr) {
 			r.SessionValues = append(r.SessionValues, e)
 		}
 	case NamedLock:
-		r.NamedLocks = true
+		if r.NamedLocks = true; e.Op == "IS_USED_LOCK" {
+			r.SessionValues = append(r.SessionValues, e)
+		}
 	case File:
 		r.fail(ErrFile(e.Op))
 	}

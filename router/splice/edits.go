@@ -60,7 +60,12 @@ func New(a *resolve.Analysis, st *scan.Statement, db *catalog.Database) *Edits {
 	for _, q := range a.Qualified {
 		e.qualify(q)
 	}
+	var holders []syntax.Span
 	for _, v := range a.SessionValues {
+		if v.Kind == syntax.Call && v.Op == "IS_USED_LOCK" {
+			holders = append(holders, v.Span)
+			continue
+		}
 		if v.Kind == syntax.Call {
 			e.Replace(v.Span, Piece{kind: function, text: v.Op})
 			continue
@@ -68,6 +73,9 @@ func New(a *resolve.Analysis, st *scan.Statement, db *catalog.Database) *Edits {
 		from, to := edges(v.Span)
 		scope, name := st.SystemVar(v.From)
 		e.Replace(v.Span, Piece{kind: variable, scope: scope, text: name, from: from, to: to})
+	}
+	for _, call := range slices.Backward(holders) { // after the changes inside them
+		e.Replace(call, Text(" (CASE COALESCE("), Tokens(call), Text(",0)"), Piece{kind: function, text: "IS_USED_LOCK"})
 	}
 	return e
 }

@@ -163,6 +163,12 @@ func appendFunction(dst []byte, s *bind.Session, name string) []byte {
 		return bind.AppendUnsigned(dst, s.LastInsertID)
 	case "CONNECTION_ID":
 		return bind.AppendUnsigned(dst, s.ConnectionID)
+	case "IS_USED_LOCK": // the rest of a CASE that turns a server's connection id into a client's
+		dst = bind.AppendUnsigned(append(dst, "WHEN 0 THEN NULL WHEN CONNECTION_ID() THEN "...), s.ConnectionID)
+		if s.Variables != nil {
+			dst = s.Variables.AppendLockHolders(dst)
+		}
+		return append(dst, " ELSE 4294967295 END|0)"...)
 	case "FOUND_ROWS":
 		return bind.AppendSigned(dst, int64(s.FoundRows))
 	case "ROW_COUNT":

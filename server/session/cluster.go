@@ -19,6 +19,7 @@ type Cluster struct {
 	IDs    *ids.Source
 	Log    *slog.Logger
 
+	holders lockHolders
 	logical map[config.Shard]string // the database that each shard belongs to
 }
 

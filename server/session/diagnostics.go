@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -28,6 +29,14 @@ func (d *Diagnostics) Add(w Warning) {
 		d.List = append(d.List, w)
 	}
 }
+
+// Errors returns those of the warnings that are errors.
+func (d *Diagnostics) Errors() []Warning {
+	return slices.DeleteFunc(slices.Clone(d.List), func(w Warning) bool { return w.Level != "Error" })
+}
+
+// KeepDiagnostics is for a statement that shows the session's diagnostics, and does not replace them.
+func (j *Job) KeepDiagnostics() { j.tally.showsDiagnostics = true }
 
 // Collect adds the warnings of the reply that conn has just finished to the
 // statement's. The next statement on conn would clear them, so none may be pending.

@@ -139,7 +139,7 @@ func (j *Job) Finish(failure error) error {
 		j.Warnings.Add(Warning{Level: "Error", Code: e.Code, Message: e.Message})
 	}
 	// On MariaDB only a statement that uses a table, or has warnings, clears the old ones.
-	if j.Warnings.Count > 0 || !j.Mode.MariaDB || j.Plan != nil && j.Plan.UsesTables() {
+	if j.Warnings.Count > 0 || !j.tally.showsDiagnostics && (!j.Mode.MariaDB || j.Plan != nil && j.Plan.UsesTables()) {
 		j.Diagnostics = *j.Warnings
 	}
 	return failure

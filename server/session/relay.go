@@ -13,7 +13,11 @@ const worthSending = 8 << 10
 
 // Relay runs a step whose reply is the statement's own. Rows go from one
 // socket to the other undecoded.
+// What the step does to the session, by j.Plan, goes into the record.
 func (j *Job) Relay(step *Step) error {
+	if watching(j.Plan) {
+		return j.relayWatched(step, j.watchOfPlan())
+	}
 	if err := j.Send(step); err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ type tally struct {
 	rowCount  int64
 	foundRows uint64
 	found     bool
+
+	showsDiagnostics bool
 }
 
 func (t *tally) record(s *Session, failure error) {
@@ -24,7 +26,7 @@ func (t *tally) record(s *Session, failure error) {
 	}
 	if s.Values.RowCount = t.rowCount; failure != nil {
 		s.Values.RowCount = -1
-	} else if t.found {
+	} else if t.found && !t.showsDiagnostics {
 		s.Values.FoundRows = t.foundRows
 	}
 }
@@ -51,7 +53,9 @@ func (j *Job) stamp(ok codec.OK) codec.OK {
 
 // OK gives the result of a statement without rows.
 func (j *Job) OK(ok codec.OK) {
-	j.tally.rowCount = int64(ok.AffectedRows)
+	if j.tally.rowCount = int64(ok.AffectedRows); j.Plan != nil && j.Plan.Analysis != nil && !j.Plan.Writes { // SELECT ... INTO
+		j.SetFoundRows(ok.AffectedRows)
+	}
 	j.out.OK(j.stamp(ok))
 }
 
@@ -104,8 +108,21 @@ func (j *Job) TextRow(columns []codec.Column, cells [][]byte) error {
 // End ends a result set.
 func (j *Job) End(ok codec.OK) {
 	j.tally.rowCount = -1
-	j.SetFoundRows(j.rows)
+	j.SetFoundRows(j.rows + j.skipped())
 	j.out.End(j.stamp(ok))
+}
+
+// skipped returns the rows that an OFFSET is known to have passed over, which FOUND_ROWS() counts.
+func (j *Job) skipped() uint64 {
+	if j.rows == 0 || j.Plan == nil || !j.Plan.HasLimit {
+		return 0
+	}
+	at := j.Plan.Analysis.Root.Query.Limit.Offset
+	if at < 0 {
+		return 0
+	}
+	offset, _, _ := j.Binding.Integer(j.Statement.Tokens[at : at+1]) // the server has accepted it
+	return offset
 }
 
 // Table gives a whole result set of the proxy's own making.

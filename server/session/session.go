@@ -16,7 +16,6 @@ import (
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
-	"github.com/caracal-proxy/caracal/router/placement"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/txn"
@@ -46,12 +45,19 @@ type Session struct {
 	// Temporary holds the session's temporary tables.
 	Temporary map[config.TableName]bool
 
+	// Prepared holds the statements of SQL's PREPARE.
+	Prepared NamedStatements
+
 	Autocommit bool
 	Txn        txn.Transaction
 	// Upcoming holds what SET TRANSACTION asked of the next transaction.
 	Upcoming txn.Options
 
 	Diagnostics Diagnostics // of the latest statement
+
+	own   map[string]string // the proxy's own variables that the client has set
+	idle  time.Duration     // the client's wait_timeout, if it has set one
+	locks heldLocks
 }
 
 // New starts a session. The database may be empty.
@@ -66,7 +72,7 @@ func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Sess
 	}
 	s.Defaults = cluster.Keeper.Defaults(s.Home())
 	s.Values.User, s.Values.CurrentUser = login.User.Name+"@"+login.Host, login.User.Name+"@%"
-	s.Values.Version, s.Values.ConnectionID = s.Defaults.Announced, uint64(login.ID)
+	s.Values.Version, s.Values.ConnectionID, s.Values.Variables = s.Defaults.Announced, uint64(login.ID), s
 	autocommit, _ := s.Defaults.Variable("autocommit")
 	s.Autocommit = autocommit != "OFF"
 	return s, s.startVariables()
@@ -79,24 +85,16 @@ func (s *Session) startVariables() error {
 	if !known || s.Defaults.MariaDB && strings.Contains(collation.Name, "_0900_") {
 		collation, _ = codec.CollationByID(codec.CollationUTF8MB4GeneralCI)
 	}
-	charset, ok := scan.CharsetByName(collation.Charset)
-	if !ok {
-		return codec.Errorf(codec.ErWrongValueForVar, "Variable 'character_set_client' can't be set to the value of '%s'", collation.Charset)
-	}
 	sqlMode, _ := s.Defaults.Variable("sql_mode")
 	if s.Login.Capabilities.Has(codec.CapIgnoreSpace) {
 		sqlMode = strings.TrimSuffix("IGNORE_SPACE,"+sqlMode, ",")
 	}
-	s.Mode = scan.Mode{Charset: charset, MariaDB: s.Defaults.MariaDB, Version: s.Defaults.Version}.WithSQLMode(sqlMode)
-	s.Values.Charset = placement.ConnectionCharset(collation.Charset, collation.Charset)
-	s.Values.NoAutoValueOnZero = strings.Contains(sqlMode, "NO_AUTO_VALUE_ON_ZERO")
-	s.State = s.State.With(map[string]string{
-		"character_set_client":  "'" + collation.Charset + "'",
-		"character_set_results": "'" + collation.Charset + "'",
-		"collation_connection":  "'" + collation.Name + "'",
-		"sql_mode":              "'" + sqlMode + "'",
+	return s.Change(map[string]string{
+		"character_set_client":  TextConstant(collation.Charset),
+		"character_set_results": TextConstant(collation.Charset),
+		"collation_connection":  TextConstant(collation.Name),
+		"sql_mode":              TextConstant(sqlMode),
 	})
-	return nil
 }
 
 // Home returns the database whose first shard runs statements that name no table.
@@ -164,7 +162,13 @@ func (s *Session) takeNext() (next txn.Options) {
 }
 
 // IdleTimeout is how long the client may go without a command.
-func (s *Session) IdleTimeout() time.Duration { return s.Cluster.Config.Server.IdleTimeout }
+func (s *Session) IdleTimeout() time.Duration {
+	limit := s.Cluster.Config.Server.IdleTimeout
+	return min(limit, cmp.Or(s.idle, limit))
+}
 
 // Close rolls back, and gives up all that the session holds.
-func (s *Session) Close(t *reactor.Task) { s.Txn.Close(t) }
+func (s *Session) Close(t *reactor.Task) {
+	s.forgetLocks()
+	s.Txn.Close(t)
+}

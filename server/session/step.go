@@ -145,7 +145,22 @@ func (s *Step) Sendable() bool { return s.Conn != nil && (!s.Prepared || !s.stat
 
 // Send queues a step, after Ready if that is still to do. The reply is read
 // from step.Conn.
+//
+// Only Relay and Exec follow what a write's triggers and functions do to the
+// session. After Send it is dropped with the connection's state.
 func (j *Job) Send(step *Step) error {
+	if !j.runsStoredCode(step) {
+		return j.send(step)
+	}
+	w := &watch{Effects: *j.Plan.Effects}
+	err := j.sendWatched(step, w)
+	if err == nil && (w.Residue || w.Settings != nil) {
+		step.Conn.Taint()
+	}
+	return err
+}
+
+func (j *Job) send(step *Step) error {
 	if !step.Sendable() {
 		if err := j.Ready(step); err != nil {
 			return err
@@ -177,6 +192,9 @@ func (j *Job) paramsOf(step *Step) []codec.Param {
 
 // Exec sends a step and reads its whole reply, whose rows must be text.
 func (j *Job) Exec(step *Step) (*backend.Result, error) {
+	if j.runsStoredCode(step) {
+		return j.readWatched(step)
+	}
 	if err := j.Send(step); err != nil {
 		return nil, err
 	}

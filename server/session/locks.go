@@ -1,0 +1,181 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+	"github.com/caracal-proxy/caracal/server/txn"
+)
+
+// maxLockNames bounds the names that a session follows one by one.
+const maxLockNames = 200
+
+// heldLocks are a session's named locks. No server lists them for a connection,
+// so each name that was asked for is checked after every statement about locks.
+type heldLocks struct {
+	names    []string // as constants
+	nameless bool     // there may be others
+	conn     *backend.Conn
+}
+
+// lockHolders has the client of each connection that holds named locks.
+type lockHolders struct {
+	mu      sync.Mutex
+	clients map[uint32]uint32 // by the server's id
+}
+
+// lockShard returns a shard of the one host on which all named locks are taken.
+func (c *Cluster) lockShard() catalog.Shard {
+	first := c.Config.Databases[slices.Min(slices.Collect(maps.Keys(c.Config.Databases)))].Shards[0]
+	return catalog.Shard{Host: first.Host, Database: first.Database}
+}
+
+func (j *Job) meetForLocks(step *Step) error {
+	shard := j.Cluster.lockShard()
+	switch {
+	case step.Shard.Host == shard.Host:
+	case step.Detached && !step.InDatabase:
+		step.Shard, step.Conn = shard, nil
+	default:
+		return codec.Refuse("named locks live on host %s, and this statement runs on host %s; take the lock in a statement of its own", shard.Host, step.Shard.Host)
+	}
+	return nil
+}
+
+// followLocks pins conn for as long as it holds a named lock.
+func (j *Job) followLocks(conn *backend.Conn, w *watch) error {
+	if !w.locks && !w.Locks {
+		return nil
+	}
+	held := &j.locks
+	names, nameless := slices.Clone(held.names), held.nameless && !j.releasesAllLocks() || w.Locks
+	st := &j.Statement
+	for i := range st.Tokens {
+		if !w.locks || !st.Is(i+1, "(") || !strings.EqualFold(st.Name(i), "get_lock") {
+			continue
+		}
+		name, known := j.lockName(conn, i+2)
+		if nameless = nameless || !known || len(names) == maxLockNames; known && name != "" && len(names) < maxLockNames && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	names, err := j.stillHeld(conn, names)
+	j.forgetLocks()
+	if nameless = nameless || err != nil; len(names) == 0 && !nameless {
+		j.Txn.Unpin(conn, txn.NamedLocks)
+		return nil
+	}
+	j.Txn.Pin(conn, txn.NamedLocks)
+	*held = heldLocks{names, nameless, conn}
+	holders := &j.Cluster.holders
+	holders.mu.Lock()
+	defer holders.mu.Unlock()
+	if holders.clients == nil {
+		holders.clients = map[uint32]uint32{}
+	}
+	holders.clients[conn.ID()] = j.Login.ID
+	return conn.Err()
+}
+
+func (s *Session) forgetLocks() {
+	if conn := s.locks.conn; conn != nil {
+		holders := &s.Cluster.holders
+		holders.mu.Lock()
+		defer holders.mu.Unlock()
+		delete(holders.clients, conn.ID())
+	}
+	s.locks = heldLocks{}
+}
+
+// releasesAllLocks reports whether the statement is RELEASE_ALL_LOCKS() and little else.
+func (j *Job) releasesAllLocks() bool {
+	st := &j.Statement
+	end := len(st.Tokens)
+	if st.Is(end-2, "limit") && string(st.Bytes(end-1)) == "1" {
+		end -= 2
+	}
+	return st.Is(1, "release_all_locks") && (end <= 6 || st.Is(4, "into"))
+}
+
+// lockName evaluates the argument that starts at a token once more, if that is
+// sure to give the same. The name is empty if the server takes it for no lock's.
+func (j *Job) lockName(conn *backend.Conn, from int) (constant string, known bool) {
+	st, to := &j.Statement, from
+	for to < len(st.Tokens) && !st.IsAny(to, ",", ")") {
+		to = st.Closing(to) + 1
+	}
+	if to == from || to >= len(st.Tokens) || len(st.Rows) > 1 {
+		return "", false
+	}
+	for i := from; i < to; i++ {
+		switch kind := st.Tokens[i].Kind; {
+		case kind == scan.UserVar && j.assigns(st.Name(i)), st.Is(i, "."):
+			return "", false
+		case !kind.IsName(), st.Is(i, "null"), st.Bytes(i)[0] == '_' && st.Token(i+1).Kind.IsLiteral():
+		default:
+			class := resolve.ClassOf(strings.ToUpper(st.Name(i)))
+			if !st.Is(i+1, "(") || class != resolve.Deterministic && class != resolve.SessionValued || j.Plan.SetsLastInsertID || j.Plan.StoredFunctions {
+				return "", false
+			}
+		}
+	}
+	j.Binding.Inline = true
+	argument := string(j.Plan.Edits(st).Template(splice.Tokens(syntax.Span{From: from, To: to})).Append(nil, &j.Binding, 0))
+	result, err := j.ask(conn, []string{asBinary("CONVERT(" + argument + " USING utf8mb4)"), asBinary("IS_USED_LOCK(" + argument + ") IS NULL")})
+	switch {
+	case err != nil:
+		return "", slices.Contains(wrongLockName, codec.ErrorCode(err))
+	case string(result.Rows[0][1]) == "1":
+		return "", true
+	}
+	return stringConstant("utf8mb4", string(result.Rows[0][0])), result.Rows[0][0] != nil
+}
+
+// wrongLockName has the errors for a name that is empty or too long.
+var wrongLockName = []uint16{1059, 3057, 4163}
+
+func (j *Job) assigns(variable string) bool {
+	return slices.ContainsFunc(j.Plan.AssignsVariables, func(name string) bool { return !IsASCII(name+variable) || strings.EqualFold(name, variable) })
+}
+
+func (j *Job) stillHeld(conn *backend.Conn, names []string) (held []string, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	fields := make([]string, len(names))
+	for i, name := range names {
+		fields[i] = asBinary("IS_USED_LOCK(" + name + ")=CONNECTION_ID()")
+	}
+	result, err := j.ask(conn, fields)
+	if err != nil {
+		return names, err
+	}
+	for i, name := range names {
+		if string(result.Rows[0][i]) == "1" {
+			held = append(held, name)
+		}
+	}
+	return held, nil
+}
+
+// AppendLockHolders implements bind.Variables.
+func (s *Session) AppendLockHolders(dst []byte) []byte {
+	holders := &s.Cluster.holders
+	holders.mu.Lock()
+	defer holders.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(holders.clients)) {
+		dst = strconv.AppendUint(append(dst, " WHEN "...), uint64(id), 10)
+		dst = strconv.AppendUint(append(dst, " THEN "...), uint64(holders.clients[id]), 10)
+	}
+	return dst
+}

@@ -1,0 +1,113 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/bind"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const erProcAccessDenied = 1370
+
+// Call runs a procedure, on the first shard of its database.
+func (r *Runner) Call(j *session.Job, c *command.Call) error {
+	db, procedure, err := findProcedure(j, c.Routine)
+	if err != nil {
+		return err
+	}
+	known, ok := r.effects.Get(procedure)
+	if !ok {
+		known = router.EffectsOfCall(db, procedure)
+		r.effects.Add(procedure, known)
+	}
+	distributed := len(db.Shards) > 1 && slices.ContainsFunc(db.Tables(), func(t *catalog.Table) bool { return t.Kind != catalog.Plain })
+	if distributed && (known.Opaque || resolve.Reaches(db, procedure.Name)) {
+		return codec.Refuse("procedure %s may use a sharded or global table, of which it would see one shard; send its statements from the client", procedure.Name)
+	}
+	step := session.Step{Shard: db.Shards[0], InDatabase: true, Writes: true, Prepared: j.Binary}
+	if err := writeCall(j, c, &step); err != nil {
+		return err
+	}
+	if j.Enter(); j.Txn.Spread(j.Pool(step.Shard.Host)) {
+		return codec.Refuse("CALL in a transaction that has used another host, since a procedure may commit; commit first")
+	}
+	effects := *known
+	effects.Variables = append(j.Statement.UserVars(), known.Variables...)
+	return j.RelayCall(&step, effects)
+}
+
+func findProcedure(j *session.Job, name command.Name) (*catalog.Database, *catalog.Routine, error) {
+	keeper, user := j.Cluster.Keeper, j.Login.User
+	database := cmp.Or(name.Database, j.Context.Database)
+	if database == "" {
+		return nil, nil, codec.Errorf(codec.ErNoDB, "No database selected")
+	}
+	if db := keeper.Catalog().Database(database); db != nil {
+		database = db.Name
+	}
+	if !slices.Contains(user.Databases, database) || user.Rights(database, name.Name)&config.Execute == 0 {
+		return nil, nil, codec.Errorf(erProcAccessDenied, "execute command denied to user '%s'@'%%' for routine '%s.%s'", user.Name, database, name.Name)
+	}
+	for _, update := range []func() error{
+		func() error { return keeper.Ensure(j.Task, database) },
+		func() error { return keeper.Refresh(j.Task, database) },
+	} {
+		if err := update(); err != nil {
+			return nil, nil, err
+		}
+		db := keeper.Catalog().Database(database)
+		if procedure := db.Procedure(name.Name); procedure != nil {
+			return db, procedure, nil
+		}
+	}
+	return nil, nil, codec.Errorf(codec.ErSPDoesNotExist, "PROCEDURE %s.%s does not exist", database, name.Name)
+}
+
+// writeCall gives the step its SQL. Arguments that hold names are computed
+// first: they may read any shard, or what only the proxy knows.
+func writeCall(j *session.Job, c *command.Call, step *session.Step) error {
+	st := &j.Statement
+	if st.Params > len(j.Binding.Params) {
+		return st.SyntaxError(st.FirstParam())
+	}
+	expressions := slices.DeleteFunc(slices.Clone(c.Arguments), func(a command.Range) bool { return verbatim(st, a) })
+	constants, err := evaluate(j, expressions)
+	if err != nil {
+		return err
+	}
+	sql := append(scan.AppendQuotedName([]byte("CALL "), c.Routine.Name, st.Mode), '(')
+	for i, a := range c.Arguments {
+		if i > 0 {
+			sql = append(sql, ',')
+		}
+		switch t := st.Token(a.From); {
+		case !verbatim(st, a):
+			sql, constants = append(sql, constants[0]...), constants[1:]
+		case t.Kind != scan.Param:
+			sql = append(sql, a.Text(st)...)
+		case j.Binary:
+			sql, step.Used = append(sql, '?'), append(step.Used, t.Param)
+		default:
+			sql = bind.AppendParam(sql, j.Binding.Params[t.Param], st.Mode)
+		}
+	}
+	step.SQL = append(sql, ')')
+	return nil
+}
+
+// verbatim reports whether an argument is a literal, a parameter or a user variable.
+func verbatim(st *scan.Statement, a command.Range) bool {
+	kind := st.Token(a.To - 1).Kind
+	if a.To-a.From == 2 {
+		return kind.IsLiteral() && (st.IsAny(a.From, "-", "+", "date", "time", "timestamp") || st.Bytes(a.From)[0] == '_')
+	}
+	return a.To-a.From == 1 && (kind.IsLiteral() || kind == scan.Param || kind == scan.UserVar || st.IsAny(a.From, "null", "true", "false"))
+}

@@ -1,0 +1,181 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// Limits on what one session keeps prepared under names.
+const (
+	maxNamed     = 16382
+	maxNamedText = 64 << 20
+)
+
+// Prepare runs PREPARE. check is given the statement, and fails as preparing it would.
+func Prepare(j *session.Job, c *command.Prepare, check func(*session.Job) error) error {
+	all, name := &j.Prepared, strings.ToLower(c.Name)
+	forget(all, name)
+	text := j.Statement.AppendString(nil, c.Source)
+	if j.Statement.Token(c.Source).Kind == scan.UserVar {
+		v, err := inClientCharset(j, c.Source)
+		if err != nil {
+			return err
+		}
+		if text = []byte(v.Text); v.Kind == session.Null {
+			text = []byte("NULL")
+		}
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return codec.Errorf(codec.ErEmptyQuery, "Query was empty")
+	}
+	if len(all.ByName) >= maxNamed || all.Bytes+len(name)+len(text) > maxNamedText {
+		return codec.Errorf(codec.ErMaxPreparedStmtCountReached,
+			"A connection can hold %d prepared statements, of %d MiB in all; deallocate some", maxNamed, maxNamedText>>20)
+	}
+	sub, err := j.Sub(text, nil, discard{})
+	if err != nil {
+		return err
+	}
+	sub.Binary = true
+	if err := check(sub); err != nil {
+		return err
+	}
+	if all.ByName == nil {
+		all.ByName = map[string]session.NamedStatement{}
+	}
+	all.ByName[name] = session.NamedStatement{Text: text, Database: j.Context.Database, Params: sub.Statement.Params}
+	all.Bytes += len(name) + len(text)
+	j.OK(codec.OK{Info: []byte("Statement prepared")})
+	return nil
+}
+
+func forget(all *session.NamedStatements, name string) bool {
+	st, ok := all.ByName[name]
+	if ok {
+		all.Bytes -= len(name) + len(st.Text)
+		delete(all.ByName, name)
+	}
+	return ok
+}
+
+func unknownStatement(name, verb string) error {
+	return codec.Errorf(codec.ErUnknownStmtHandler, "Unknown prepared statement handler (%s) given to %s", name, verb)
+}
+
+// Deallocate runs DEALLOCATE PREPARE.
+func Deallocate(j *session.Job, c *command.Deallocate) error {
+	if !forget(&j.Prepared, strings.ToLower(c.Name)) {
+		return unknownStatement(c.Name, "DEALLOCATE PREPARE")
+	}
+	j.OK(codec.OK{})
+	return nil
+}
+
+// Execute runs EXECUTE. The statement is planned like any other, so it has the
+// same rights and is refused for the same reasons.
+func Execute(j *session.Job, c *command.Execute) (err error) {
+	named, ok := j.Prepared.ByName[strings.ToLower(c.Name)]
+	if !ok {
+		return unknownStatement(c.Name, "EXECUTE")
+	}
+	if len(c.Using) != named.Params {
+		return codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to EXECUTE")
+	}
+	params := make([]codec.Param, len(c.Using))
+	for i, token := range c.Using {
+		if params[i], err = param(j, token); err != nil {
+			return err
+		}
+	}
+	j.Context.Database = named.Database
+	sub, err := j.Sub(named.Text, params, nil)
+	if err != nil {
+		return err
+	}
+	if sub.Statement.Params != named.Params {
+		return codec.Errorf(codec.ErNeedReprepare, "Prepared statement needs to be re-prepared: sql_mode or the character set has changed its meaning")
+	}
+	if err := j.Dispatcher.Plan(sub); err != nil {
+		return err
+	}
+	switch sub.Plan.Command.(type) {
+	case *command.Prepare, *command.Execute, *command.Deallocate: // a new mode may have made it one
+		return codec.Errorf(codec.ErUnsupportedPS, "This command is not supported in the prepared statement protocol yet")
+	case *command.Call, *command.Set: // the variables themselves take OUT values, and keep their collations
+		if sub, err = j.Sub(withVariables(&sub.Statement, &j.Statement, c.Using), nil, nil); err != nil {
+			return err
+		}
+		return sub.Execute()
+	}
+	return j.Dispatcher.Run(sub)
+}
+
+// withVariables returns the text of st with tokens of execute in the place of its parameters.
+func withVariables(st, execute *scan.Statement, using []int) (sql []byte) {
+	var at int32
+	for _, t := range st.Tokens {
+		if t.Kind == scan.Param {
+			sql = append(append(sql, st.Text[at:t.Start]...), ' ')
+			sql, at = append(append(sql, execute.Bytes(using[t.Param])...), ' '), t.End
+		}
+	}
+	return append(sql, st.Text[at:]...)
+}
+
+// inClientCharset returns the value of the user variable at a token, as the client would have written it.
+func inClientCharset(j *session.Job, token int) (session.Value, error) {
+	constants, err := evaluate(j, []command.Range{{From: token, To: token + 1}})
+	if err != nil {
+		return session.Value{}, err
+	}
+	v, client := session.Decode(constants[0]), j.Variable("character_set_client")
+	if v.Kind != session.String || v.Charset == client || v.Charset == "binary" || session.IsASCII(v.Text) && !session.IsWide(v.Charset) {
+		return v, nil
+	}
+	converted := "CONVERT(" + constants[0] + " USING " + client + ")"
+	result, err := j.Exec(&session.Step{Shard: j.Shards()[0], Detached: true, SQL: []byte(
+		"SELECT CAST(" + converted + " AS BINARY),CAST(CONVERT(" + converted + " USING " + v.Charset + ") AS BINARY) LIMIT 1")})
+	if err != nil {
+		return v, err
+	}
+	if string(result.Rows[0][1]) != v.Text {
+		return v, codec.Refuse("%s holds characters that %s lacks; use SET NAMES utf8mb4", j.Statement.Bytes(token), client)
+	}
+	return session.Value{Kind: session.String, Text: string(result.Rows[0][0]), Charset: client}, nil
+}
+
+// param returns a user variable as a parameter of its type.
+func param(j *session.Job, token int) (codec.Param, error) {
+	v, err := inClientCharset(j, token)
+	p := codec.Param{Type: codec.TypeLongLong, Unsigned: v.Kind == session.Unsigned}
+	var bits uint64
+	switch v.Kind { // the numbers are a server's own
+	case session.Null:
+		return codec.Param{Type: codec.TypeNull, Null: true}, err
+	case session.Decimal:
+		return codec.Param{Type: codec.TypeNewDecimal, Value: []byte(v.Text)}, err
+	case session.String:
+		if p.Type, p.Value = codec.TypeVarString, []byte(v.Text); v.Charset == "binary" {
+			p.Type = codec.TypeBlob
+		}
+		return p, err
+	case session.Double:
+		f, _ := strconv.ParseFloat(v.Text, 64)
+		p.Type, bits = codec.TypeDouble, math.Float64bits(f)
+	case session.Unsigned:
+		bits, _ = strconv.ParseUint(v.Text, 10, 64)
+	case session.Signed:
+		n, _ := strconv.ParseInt(v.Text, 10, 64)
+		bits = uint64(n)
+	}
+	p.Value = binary.LittleEndian.AppendUint64(nil, bits)
+	return p, err
+}
