@@ -303,7 +303,7 @@ func (c *Conn) OnClose(cause error) { _ = c.lose(cause) }
 // lose closes a connection that has failed.
 func (c *Conn) lose(cause error) error {
 	if c.err == nil {
-		if c.state != connecting {
+		if c.state != connecting && !errors.Is(cause, reactor.ErrStopped) {
 			c.pool.server.log.Warn("lost a connection", "error", cause)
 		}
 		c.shut(c.pool.server.lost(cause))

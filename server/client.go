@@ -202,7 +202,8 @@ func (c *client) logOut(t *reactor.Task) {
 		a.leave()
 	}
 	if s := c.session; s != nil {
-		c.session, c.statements = nil, preparedStatements{}
+		c.session = nil
+		c.statements.clear()
 		s.Close(t)
 	}
 }

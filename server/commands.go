@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -67,6 +66,8 @@ func (c *client) answer(j *session.Job, payload []byte) error {
 	case codec.ComStmtSendLongData:
 		c.statements.addLongData(payload, c.worker.server.Config.Server.MaxPacket)
 		return nil
+	case codec.ComStmtFetch:
+		return c.fetch(j.Task, payload)
 	case codec.ComStmtClose:
 		c.statements.close(payload)
 		return nil
@@ -95,9 +96,6 @@ func (c *client) acknowledge(err error) error {
 
 // query runs the statements of a packet, up to the first that fails.
 func (c *client) query(j *session.Job, text []byte) error {
-	if len(bytes.Trim(text, " \t\r\n\f\v;")) == 0 {
-		return j.Finish(codec.Errorf(codec.ErEmptyQuery, "Query was empty"))
-	}
 	for n := 1; ; n++ {
 		rest, err := j.Scan(text)
 		if err == nil && rest != nil {
@@ -133,7 +131,8 @@ func (c *client) reset(t *reactor.Task) error {
 	if err != nil {
 		return errors.Join(err, txn.ErrStateLost)
 	}
-	c.session, c.statements = fresh, preparedStatements{lastID: c.statements.lastID}
+	c.session = fresh
+	c.statements.clear()
 	return nil
 }
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -24,6 +25,7 @@ type preparedStatement struct {
 	typed    bool  // the client has sent the parameters' types
 	longData int   // bytes
 	broken   error // a fault in long data, which only EXECUTE can report
+	cursor   *cursor
 }
 
 type preparedStatements struct {
@@ -31,6 +33,7 @@ type preparedStatements struct {
 	lastID   uint32
 	text     int // bytes, of all of them
 	longData int
+	cursors  int
 }
 
 func (c *client) prepare(j *session.Job, text []byte) error {
@@ -83,36 +86,45 @@ func (c *client) execute(j *session.Job, payload []byte) error {
 		return j.Finish(err)
 	}
 	defer c.statements.unbind(st)
-	return j.Finish(st.execute(j, payload))
+	c.statements.closeCursor(st)
+	request, err := st.bind(j, payload)
+	if err == nil {
+		err = c.worker.Plan(j)
+	}
+	switch {
+	case err != nil:
+	case request.Cursor && j.Plan.Command == nil && !j.Plan.Writes:
+		err = c.openCursor(j, st)
+	default:
+		err = c.worker.Run(j)
+	}
+	return j.Finish(err)
 }
 
-func (st *preparedStatement) execute(j *session.Job, payload []byte) error {
-	if st.broken != nil {
-		return st.broken
-	}
-	request, err := codec.ParseExecute(payload, st.params)
-	if err != nil {
-		return err
+// bind gives j the statement and its values.
+func (st *preparedStatement) bind(j *session.Job, payload []byte) (request codec.Execute, err error) {
+	if request, err = codec.ParseExecute(payload, st.params); err != nil || st.broken != nil {
+		return request, cmp.Or(st.broken, err)
 	}
 	if st.typed = st.typed || request.TypesSent; !st.typed && len(st.params) > 0 {
-		return codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_execute")
+		return request, codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_execute")
 	}
 	for i := range st.params {
 		if p := &st.params[i]; p.LongData {
 			if !p.Type.IsString() {
-				return codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_execute")
+				return request, codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to mysqld_stmt_execute")
 			}
 			p.LongData, p.Null = false, false
 		}
 	}
 	j.Binary, j.Binding.Params, j.Context.Database = true, st.params, st.database
 	if _, err := j.Scan(st.text); err != nil {
-		return err
+		return request, err
 	}
 	if j.Statement.Params != len(st.params) {
-		return codec.Errorf(codec.ErNeedReprepare, "Prepared statement needs to be re-prepared: sql_mode or the character set has changed its meaning")
+		return request, codec.Errorf(codec.ErNeedReprepare, "Prepared statement needs to be re-prepared: sql_mode or the character set has changed its meaning")
 	}
-	return j.Execute()
+	return request, nil
 }
 
 // unbind drops a statement's values, and keeps their types.
@@ -147,6 +159,7 @@ func (all *preparedStatements) reset(payload []byte) error {
 	st, err := all.find(payload, "mysqld_stmt_reset")
 	if err == nil {
 		all.unbind(st)
+		all.closeCursor(st)
 	}
 	return err
 }
@@ -155,7 +168,16 @@ func (all *preparedStatements) close(payload []byte) {
 	id, _ := codec.ParseID(payload) // the command has no reply, and 0 is no statement's id
 	if st := all.byID[id]; st != nil {
 		all.unbind(st)
+		all.closeCursor(st)
 		all.text -= len(st.text)
 		delete(all.byID, id)
 	}
+}
+
+// clear closes every statement. Their ids are not used again.
+func (all *preparedStatements) clear() {
+	for _, st := range all.byID {
+		all.closeCursor(st)
+	}
+	*all = preparedStatements{lastID: all.lastID}
 }

@@ -2,7 +2,6 @@ package reactor
 
 import (
 	"fmt"
-	"io"
 	"log/slog"
 
 	"github.com/panjf2000/gnet/v2"
@@ -42,7 +41,7 @@ func (h *callbacks) OnClose(c gnet.Conn, err error) gnet.Action {
 	if s, ok := c.Context().(*Socket); ok {
 		defer h.finish(s)
 		if err == nil {
-			err = io.EOF
+			err = ErrStopped // only gnet's own shutdown closes without a cause
 		}
 		s.conn = nil // gnet closes the descriptor, whose number may soon be another client's
 		s.fail(err)

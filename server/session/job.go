@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -65,8 +66,8 @@ type Job struct {
 
 // Start makes j ready for a statement of s, whose results go to out.
 func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
-	j.Session, j.Task, j.out = s, t, out
-	j.client, _ = out.(*Writer)
+	j.Session, j.Task = s, t
+	j.Divert(out)
 	j.Context = router.Context{Database: s.Values.Database, User: s.Login.User, Temporary: s.Temporary}
 	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values
 	j.Binding.Params, j.Binding.Inline, j.Binding.Slots = nil, false, j.Binding.Slots[:0]
@@ -74,9 +75,18 @@ func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
 	j.warnings, j.Warnings, j.tally = Diagnostics{}, &j.warnings, tally{}
 }
 
+// Divert sends the job's results to out.
+func (j *Job) Divert(out Output) {
+	j.out = out
+	j.client, _ = out.(*Writer)
+}
+
 // Scan reads the first statement of text, which must stay unchanged while the
 // job runs, and returns what follows it.
 func (j *Job) Scan(text []byte) ([]byte, error) {
+	if len(bytes.TrimLeft(text, " \t\r\n\f\v;")) == 0 {
+		return nil, codec.Errorf(codec.ErEmptyQuery, "Query was empty")
+	}
 	if len(text) < offloadText {
 		return j.Statement.Scan(text, j.Mode)
 	}
