@@ -86,6 +86,10 @@ func systemConstant(kind Kind, text []byte) string {
 		return "NULL"
 	case kind == String:
 		return TextConstant(string(text))
+	case string(text) == "ON": // MariaDB's text for a switch
+		return "1"
+	case string(text) == "OFF":
+		return "0"
 	}
 	return string(text)
 }

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -130,12 +129,16 @@ func SettingKeys(name string) []string {
 	return []string{name}
 }
 
+// sessionOnly has the variables that can be set, and that a server does not list among its global ones.
+var sessionOnly = []string{"timestamp", "insert_id", "rand_seed1", "rand_seed2", "sql_log_bin", "gtid_next", "pseudo_thread_id", "resultset_metadata"}
+
 // keepSettings records the system variables that stored code may have set, and
 // reports whether all of them could be.
 func (j *Job) keepSettings(conn *backend.Conn, names []string) (all bool, err error) {
 	all, constants := true, map[string]string{}
 	for _, name := range names {
 		name, certain := strings.CutPrefix(name, "@@")
+		certain = certain || slices.Contains(sessionOnly, name)
 		_, exists := j.Defaults.Variable(name)
 		a, answered := answers[name]
 		switch {
@@ -146,7 +149,7 @@ func (j *Job) keepSettings(conn *backend.Conn, names []string) (all bool, err er
 			// It may still be a local variable that is named like a global one.
 			found, err := j.ReadBack(conn, SettingKeys(name))
 			if conn.Err() != nil {
-				return false, fmt.Errorf("reading %s: %w", name, err)
+				return false, err
 			}
 			maps.Copy(constants, found)
 		}

@@ -193,8 +193,8 @@ func (j *Job) keepResidue(conn *backend.Conn, w *watch, changed, failed bool) (e
 	if len(w.Settings) > 0 && changed {
 		recorded, err = j.keepSettings(conn, w.Settings)
 	}
-	// A procedure may have been replaced since the catalog was read.
-	unexplained := w.call && !failed && len(w.keys) == 0 && len(w.Settings) == 0
+	// A procedure may have been replaced since the catalog was read. MySQL reports a transaction as a change too.
+	unexplained := w.call && !failed && !w.Transactions && len(w.keys) == 0 && len(w.Settings) == 0
 	if !recorded || changed && (w.Residue || w.Opaque || unexplained) {
 		j.Txn.Pin(conn, txn.UnknownState)
 	}

@@ -37,7 +37,7 @@ func evaluate(j *session.Job, expressions []command.Range) ([]string, error) {
 		}
 	}
 	defer func() { j.State = j.State.With(scratch) }()
-	if err := run(j, "SELECT "+strings.Join(fields, ",")+" LIMIT 1 INTO "+strings.Join(keys, ","), params); err != nil {
+	if err := run(j, "SELECT "+strings.Join(fields, ",")+" INTO "+strings.Join(keys, ",")+" FROM DUAL LIMIT 1", params); err != nil {
 		return nil, err
 	}
 	constants := make([]string, len(keys))

@@ -115,6 +115,9 @@ func Execute(j *session.Job, c *command.Execute) (err error) {
 		}
 		return sub.Execute()
 	}
+	if len(params) > 0 {
+		sub.BindOnServer()
+	}
 	return j.Dispatcher.Run(sub)
 }
 

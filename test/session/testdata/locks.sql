@@ -1,0 +1,25 @@
+-- case: reentrant
+SELECT GET_LOCK('a', 0), GET_LOCK('a', 0), GET_LOCK(CONCAT(DATABASE(), '.b'), 0);
+SELECT RELEASE_LOCK('a');
+-- connection: 2
+SELECT IS_FREE_LOCK('a'), GET_LOCK('shop.b', 0), RELEASE_LOCK('a'), IS_USED_LOCK('a') = CONNECTION_ID();
+-- connection: 1
+SELECT RELEASE_LOCK('a');
+SELECT IS_USED_LOCK('a') IS NULL, IS_USED_LOCK('shop.b') = CONNECTION_ID();
+-- connection: 2
+SELECT IS_FREE_LOCK('a'), IS_FREE_LOCK('shop.b');
+-- connection: 1
+SELECT RELEASE_ALL_LOCKS();
+
+-- case: names_from_elsewhere
+-- params: ["bound"]
+SELECT GET_LOCK(?, 0);
+SET @name = 'variable';
+SET @got = GET_LOCK(@name, 0);
+SELECT GET_LOCK(CONCAT('row', id), 0) FROM products WHERE id = 1;
+CALL locks();
+DO RELEASE_LOCK('bound');
+-- connection: 2
+SELECT IS_FREE_LOCK('bound'), IS_FREE_LOCK('variable'), IS_FREE_LOCK('row1'), IS_FREE_LOCK('inside');
+-- connection: 1
+SELECT @got, RELEASE_ALL_LOCKS();

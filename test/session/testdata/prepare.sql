@@ -1,0 +1,43 @@
+-- case: types_of_parameters
+SET @i = -5, @u = 18446744073709551615, @d = 1.50, @f = 2.5e0, @s = 'Zoë''s', @l = _latin1 X'E9', @b = X'FF00';
+PREPARE s FROM 'SELECT CONCAT(?) AS v';
+EXECUTE s USING @i;
+EXECUTE S USING @u;
+PREPARE s FROM 'SELECT ? AS i, ? AS d, ? AS f, ? AS s, ? AS l, HEX(?) AS b, ? IS NULL AS n';
+EXECUTE s USING @i, @d, @f, @s, @l, @b, @unset;
+PREPARE s FROM 'SELECT ? + ?, id, total, placed_at, shipped_on FROM orders WHERE total > ?';
+EXECUTE s USING @i, @i, @d;
+
+-- case: text_from_a_variable
+SET @sql = CONCAT('SELECT id FROM ', 'products ORDER BY id LIMIT ?'), @n = 2;
+PREPARE s FROM @sql;
+-- ordered
+EXECUTE s USING @n;
+PREPARE w FROM 'SET @x = ? + 1';
+EXECUTE w USING @n;
+SELECT @x = 3;
+
+-- case: errors
+PREPARE s FROM 'SELECT ?';
+-- error: 1210
+EXECUTE s;
+-- error: 1064
+PREPARE s FROM 'SELEC 1';
+-- error: 1243
+EXECUTE s;
+-- error: 1146
+PREPARE s FROM 'SELECT * FROM nothing';
+-- error: 1064
+PREPARE s FROM 'SELECT 1; SELECT 2';
+-- error: 1295
+PREPARE s FROM 'EXECUTE s';
+-- error: 1064
+PREPARE s FROM @unset;
+-- error: 1065
+PREPARE s FROM '';
+-- error: 1243
+DEALLOCATE PREPARE s;
+PREPARE s FROM 'SELECT 1';
+-- connection: 2
+-- error: 1243
+EXECUTE s;

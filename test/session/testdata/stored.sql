@@ -1,0 +1,77 @@
+-- case: out_arguments
+SET @c = 'ab';
+CALL twice((SELECT MAX(id) FROM customers WHERE id = 7), @b, @c);
+-- connection: 2
+SELECT @b, @c;
+-- connection: 1
+SELECT @b, @c;
+-- error: 1414
+CALL twice(1, 1 + 1, @c);
+-- error: 1318
+CALL twice(1);
+-- error: 1305
+CALL nothing;
+PREPARE s FROM 'CALL shop.twice(?, ?, ?)';
+EXECUTE s USING @b, @d, @c;
+SELECT @d, @c = 'abababab';
+
+-- case: procedure_that_inserts
+TRUNCATE notes;
+CALL note(5);
+SELECT LAST_INSERT_ID(), @noted, ROW_COUNT();
+-- connection: 2
+CALL twice(1, @a, @b);
+SELECT LAST_INSERT_ID(), @noted;
+
+-- case: procedure_that_fails
+-- error: 1644
+CALL broken;
+-- connection: 2
+SELECT @before;
+-- connection: 1
+SELECT @before;
+
+-- case: transactions_inside
+TRUNCATE notes;
+CALL opens();
+ROLLBACK;
+SET autocommit = 0;
+INSERT INTO notes (k) VALUES (1);
+CALL commits();
+ROLLBACK;
+SET autocommit = 1;
+SELECT GET_LOCK('pins the connection', 0);
+CALL by_hand();
+SELECT @@autocommit;
+ROLLBACK;
+SET autocommit = 1;
+INSERT INTO notes (k) VALUES (2);
+-- connection: 2
+SELECT k FROM notes;
+
+-- case: settings_inside
+CALL zones(1);
+-- connection: 2
+SELECT @@time_zone;
+-- connection: 1
+SELECT @@time_zone;
+
+-- case: temporary_table_inside
+CALL leaves();
+-- connection: 2
+-- error: 1146
+SELECT n FROM left_behind;
+-- connection: 1
+SELECT n FROM left_behind;
+
+-- case: functions_and_triggers
+SET @calls = 0, @total = 0, last_insert_id = 12;
+SELECT bump(), bump();
+SET @a = bump();
+INSERT INTO audited VALUES (3), (4);
+-- connection: 2
+INSERT INTO audited VALUES (5);
+SELECT @calls IS NULL, @total IS NULL;
+-- connection: 1
+SELECT @a, @calls, @total;
+SELECT n FROM audited;
