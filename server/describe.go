@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/state"
 )
 
 // descriptionLife is how long a server's description of a statement is reused.
@@ -80,7 +81,9 @@ func placeholders(j *session.Job, definition *backend.Definition) *backend.Defin
 // preparable refuses the commands that a server would not prepare.
 func preparable(j *session.Job) error {
 	unsupported := false
-	switch j.Plan.Command.(type) {
+	switch c := j.Plan.Command.(type) {
+	case *command.Show:
+		unsupported = state.ShowsDiagnostics(c) && !j.Mode.MariaDB
 	case *command.Prepare, *command.Execute, *command.Deallocate, *command.LoadData:
 		unsupported = true
 	case *command.Empty, *command.Begin, *command.Savepoint, *command.RollbackTo, *command.ReleaseSavepoint,

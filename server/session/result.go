@@ -31,7 +31,7 @@ func (t *tally) record(s *Session, failure error) {
 	}
 }
 
-// SetFoundRows, called after End, replaces the count of rows that were sent.
+// SetFoundRows replaces the count of rows that were sent. Call it after End.
 func (j *Job) SetFoundRows(n uint64) { j.tally.foundRows, j.tally.found = n, true }
 
 func (j *Job) status() codec.Status {

@@ -99,7 +99,8 @@ func writeCall(j *session.Job, c *command.Call, step *session.Step) error {
 			sql = bind.AppendParam(sql, j.Binding.Params[t.Param], st.Mode)
 		}
 	}
-	step.SQL = append(sql, ')')
+	sql = append(sql, ')')
+	step.SQL = sql
 	return nil
 }
 

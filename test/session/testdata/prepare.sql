@@ -1,9 +1,9 @@
 -- case: types_of_parameters
 SET @i = -5, @u = 18446744073709551615, @d = 1.50, @f = 2.5e0, @s = 'Zoë''s', @l = _latin1 X'E9', @b = X'FF00';
-PREPARE s FROM 'SELECT CONCAT(?) AS v';
+PREPARE s FROM 'SELECT LEFT(?, 30) AS v';
 EXECUTE s USING @i;
 EXECUTE S USING @u;
-PREPARE s FROM 'SELECT ? AS i, ? AS d, ? AS f, ? AS s, ? AS l, HEX(?) AS b, ? IS NULL AS n';
+PREPARE s FROM 'SELECT ? AS i, ? AS d, ? AS f, LEFT(?, 9) AS s, LEFT(?, 9) AS l, LEFT(HEX(?), 9) AS b, ? IS NULL AS n';
 EXECUTE s USING @i, @d, @f, @s, @l, @b, @unset;
 PREPARE s FROM 'SELECT ? + ?, id, total, placed_at, shipped_on FROM orders WHERE total > ?';
 EXECUTE s USING @i, @i, @d;
