@@ -21,20 +21,31 @@ type Insert struct {
 	// AutoIncrement is the table's AUTO_INCREMENT column, or nil. It may be the key.
 	AutoIncrement *catalog.Column
 
+	// NewKey says that ON DUPLICATE KEY UPDATE may change the shard key. Each
+	// statement then leaves the key that it gave a row in NewKeyVariable.
+	NewKey bool
+	// NewID says that it may change the AUTO_INCREMENT column.
+	NewID bool
+
+	// open, unless empty, says why values must be computed before the rows are sent.
+	open    string
 	width   int // values in a row
 	key, id int // which of them, or -1
 	set     []syntax.Span
 	cells   *splice.Cells
-	// head runs to the last column's name; addID and addKey are the names that may follow it.
-	head, tail    *splice.Template
-	addID, addKey []byte
-	bare          *splice.Template // the head up to the rows, if no column is added
+	// head runs to the last column's name; addID is the name that may follow it.
+	head, tail *splice.Template
+	addID      []byte
+	bare       *splice.Template // the head up to the rows, if no column is added
 }
+
+// NewKeyVariable is the user variable of Insert.NewKey.
+const NewKeyVariable = "@caracal_new_key"
 
 // Row is what places one row.
 type Row struct {
 	// Shard is -1 unless the row's key alone says where it goes. Then KeyFrom
-	// says what is lacking: an id, a parent row, or a server to compute or convert the key.
+	// says what is lacking: an id, a parent row, or a server to convert the key.
 	Shard int
 	// Key is the key as the client gave it, or the column's constant default.
 	// Placer.Write may be unsure of it. It is valid until the next call of Row.
@@ -52,7 +63,7 @@ type Origin uint8
 const (
 	None       Origin = iota // the table has no such column
 	Constant                 // the statement gives it
-	Expression               // a server must compute it, from AppendKey or AppendID
+	Expression               // only a server can tell what AppendKey or AppendID comes to
 	Default                  // the column is left out, or given as DEFAULT
 	Generate                 // the executor is to generate an id: the column is left out, NULL, 0 or DEFAULT
 )
@@ -62,34 +73,30 @@ type Placed struct {
 	Index int
 	// ID, unless 0, is written as the AUTO_INCREMENT column's value.
 	ID uint64
-	// Key, unless nil, is a literal to write as the key's value. Give one for
-	// an expression that might not have the same value again.
-	Key []byte
 }
 
-func (b *builder) insert(s *resolve.Source) {
+func (b *builder) insert(s *resolve.Source, in *Insert) {
 	rows, t := b.a.Tree.Rows, s.Table
-	in := &Insert{Table: t, AutoIncrement: t.AutoIncrement()}
-	switch {
-	case rows.Query != nil:
-		b.never("INSERT ... SELECT into distributed table %s", t.Name)
-		return
-	case s.Kind == resolve.Global && in.AutoIncrement == nil:
-		return
-	case b.AssignsVariables != nil || b.Ordered || len(b.st.Rows) > 1 && (b.first || b.SetsLastInsertID):
-		b.never("the rows of the INSERT depend on each other or on the first shard")
+	if rows.Query != nil {
+		b.insertSelect(s, in)
 		return
 	}
-	columns := insertedColumns(t, rows)
+	switch {
+	case b.fixed.Way == Other:
+		in.open = b.fixed.Reason
+	case b.AssignsVariables != nil || b.Ordered || len(b.st.Rows) > 1 && (b.first || b.SetsLastInsertID && b.a.Tree.Set == nil):
+		in.open = "the rows of the INSERT depend on each other or on the first shard"
+	}
+	columns := InsertedColumns(t, rows)
 	in.width, in.key, in.id = len(columns), position(t, columns, t.Key), position(t, columns, in.AutoIncrement)
 	for _, a := range rows.Set {
 		in.set = append(in.set, a.Value.Span)
 	}
-	switch adds := in.id < 0 && in.AutoIncrement != nil || in.key < 0 && t.Key != nil; {
-	case t.Key != nil && t.Key.Generated || in.readsRow(b.a):
-		b.never("the server computes %s.%s from the row's other columns", t.Name, t.KeyName)
-	case adds && rows.AliasColumns != nil:
-		b.never("the row alias lists columns, but not the key or AUTO_INCREMENT column of %s", t.Name)
+	switch {
+	case in.readsRow(b.a):
+		b.refuse("the INSERT computes the shard key or id of %s from the row's other columns; give the value itself", t.Name)
+	case in.id < 0 && in.AutoIncrement != nil && rows.AliasColumns != nil:
+		b.refuse("the row alias lists columns, but not %s.%s; add it to the INSERT and to the alias", t.Name, in.AutoIncrement.Name)
 	case in.key < 0 && t.Key != nil && slices.ContainsFunc(columns, func(name string) bool { return t.Column(name) == nil }):
 		b.fixed = Route{Way: Fail, Err: unknownColumn(t, columns)}
 	default:
@@ -98,13 +105,39 @@ func (b *builder) insert(s *resolve.Source) {
 	}
 }
 
+func (b *builder) refuse(format string, args ...any) {
+	b.fixed = Route{Way: Fail, Err: codec.Refuse(format, args...)}
+}
+
+// insertSelect lets each shard run an INSERT ... SELECT if the rows that it
+// selects belong on it.
+func (b *builder) insertSelect(s *resolve.Source, in *Insert) {
+	t, block := s.Table, b.a.Inserted
+	at := position(t, InsertedColumns(t, b.a.Tree.Rows), t.Key)
+	local := at >= 0 && at < len(block.Outputs) && block.Parts == nil && block.Query.Limit == nil && in.AutoIncrement == nil && !in.NewKey &&
+		!b.first && !b.Ordered && !b.SetsLastInsertID && b.AssignsVariables == nil && !block.Query.Rollup &&
+		len(b.a.Root.Subqueries) == 0 && b.a.Result(block).Spread == resolve.Partitioned
+	if local {
+		from := block.Outputs[at].Column
+		local = from.Source != nil && from.Source.Kind == resolve.Sharded && !from.Source.Nullable && from.Definition() != nil &&
+			from.Definition().ColumnType == t.Key.ColumnType && catalog.Colocated(from.Source.Table, from.Definition(), t, t.Key) &&
+			(!block.Grouped() || slices.Contains(b.a.GroupColumns(block), from))
+	}
+	if local {
+		b.many = Route{Way: Scatter}
+	} else {
+		b.never("INSERT ... SELECT into distributed table %s", t.Name)
+	}
+}
+
 func unknownColumn(t *catalog.Table, columns []string) *codec.Error {
 	i := slices.IndexFunc(columns, func(name string) bool { return t.Column(name) == nil })
 	return codec.Errorf(codec.ErBadField, "Unknown column '%s' in 'field list'", columns[i])
 }
 
-// insertedColumns returns the columns that a row has values for.
-func insertedColumns(t *catalog.Table, rows *syntax.Rows) []string {
+// InsertedColumns returns the columns that a row has values for. Without a
+// table, it returns only those that the statement names.
+func InsertedColumns(t *catalog.Table, rows *syntax.Rows) []string {
 	var names []string
 	for _, name := range rows.Columns {
 		names = append(names, name.Column)
@@ -112,7 +145,7 @@ func insertedColumns(t *catalog.Table, rows *syntax.Rows) []string {
 	for _, a := range rows.Set {
 		names = append(names, a.Column.Name.Column)
 	}
-	if names != nil || len(rows.Values[0].Args) == 0 {
+	if names != nil || t == nil || rows.Values != nil && len(rows.Values[0].Args) == 0 {
 		return names
 	}
 	for _, c := range t.Columns {
@@ -166,8 +199,10 @@ func (in *Insert) templates(b *builder, columns []string) {
 	if in.id < 0 && in.AutoIncrement != nil {
 		in.addID = scan.AppendQuotedName(nil, in.AutoIncrement.Name, b.st.Mode)
 	}
-	if key := in.Table.Key; in.key < 0 && key != nil && key != in.AutoIncrement {
-		in.addKey = scan.AppendQuotedName(nil, key.Name, b.st.Mode)
+	if in.NewKey {
+		key := e.Names(in.Table.Key.Name)
+		in.tail = e.Template(splice.Text(" "), splice.Tokens(syntax.Span{From: end, To: len(b.st.Tokens)}),
+			splice.Text(", "), key, splice.Text(" = ("+NewKeyVariable+" := "), key, splice.Text(")"))
 	}
 }
 
@@ -178,14 +213,17 @@ func (in *Insert) route(b *Binding, needs placement.Set) Route {
 			return Route{Way: Fail, Err: codec.Errorf(codec.ErWrongValueCountOnRow, "Column count doesn't match value count at row %d", i+1)}
 		}
 	}
-	if in.Len(b) == 1 {
+	all := placement.All(len(in.Table.Database.Shards))
+	if in.open != "" {
+		return Route{Way: Other, Shards: all, Reason: in.open}
+	}
+	if in.Len(b) == 1 && !in.NewKey && !in.NewID {
 		row := in.Row(b, 0)
 		known := row.Shard >= 0 && (row.IDFrom == None || row.IDFrom == Constant)
 		if known && (needs.Empty() || needs.Count() == 1 && needs.Has(row.Shard)) {
 			return Route{Way: Relay, Shards: placement.Of(row.Shard), ExplicitID: row.ID}
 		}
 	}
-	all := placement.All(len(in.Table.Database.Shards))
 	if !needs.Empty() {
 		return Route{Way: Other, Shards: all, Reason: "the INSERT needs a table or function of another shard"}
 	}
@@ -236,7 +274,7 @@ func (in *Insert) Row(b *Binding, i int) Row {
 	switch {
 	case isDefault(b, tokens):
 		row.Key, row.KeyFrom = t.Key.DefaultValue(), Default
-	case len(tokens) == 1 && tokens[0].Kind != scan.Word, len(tokens) == 2 && tokens[1].Kind.IsLiteral():
+	case !IsExpression(b.Statement, tokens):
 		row.Key, row.KeyFrom = b.Value(tokens), Constant
 	default:
 		row.Key, row.KeyFrom = b.Value(tokens), Expression
@@ -247,6 +285,15 @@ func (in *Insert) Row(b *Binding, i int) Row {
 		}
 	}
 	return row
+}
+
+// IsExpression reports whether a value is more than a literal, a parameter or DEFAULT.
+func IsExpression(st *scan.Statement, tokens []scan.Token) bool {
+	if len(tokens) == 1 {
+		t := tokens[0]
+		return !t.Kind.IsLiteral() && t.Kind != scan.Param && !st.TokenIs(t, "null") && !st.TokenIs(t, "default")
+	}
+	return len(tokens) != 2 || !tokens[1].Kind.IsLiteral()
 }
 
 func readID(b *Binding, tokens []scan.Token) (uint64, Origin) {
@@ -262,29 +309,20 @@ func readID(b *Binding, tokens []scan.Token) (uint64, Origin) {
 	return 0, Expression
 }
 
-// AppendKey appends the expression for row i's key, as a shard can compute it,
-// with parameters as literals. For a Default that is the column's expression, or
-// nothing if its default is not one.
-func (in *Insert) AppendKey(dst []byte, b *Binding, i, shard int) []byte {
-	tokens := in.value(b, i, in.key)
-	if key := in.Table.Key; isDefault(b, tokens) {
-		if key.DefaultIsExpression {
-			return append(dst, key.Default...)
-		}
-		return dst
-	}
-	return in.appendInline(dst, b, shard, tokens)
+// AppendKey appends row i's key with parameters as literals, unless its origin is Default.
+func (in *Insert) AppendKey(dst []byte, b *Binding, i int) []byte {
+	return in.appendInline(dst, b, in.value(b, i, in.key))
 }
 
 // AppendID is AppendKey for an AUTO_INCREMENT value whose origin is Expression.
-func (in *Insert) AppendID(dst []byte, b *Binding, i, shard int) []byte {
-	return in.appendInline(dst, b, shard, in.value(b, i, in.id))
+func (in *Insert) AppendID(dst []byte, b *Binding, i int) []byte {
+	return in.appendInline(dst, b, in.value(b, i, in.id))
 }
 
-func (in *Insert) appendInline(dst []byte, b *Binding, shard int, tokens []scan.Token) []byte {
+func (in *Insert) appendInline(dst []byte, b *Binding, tokens []scan.Token) []byte {
 	was := b.Inline
 	b.Inline = true
-	dst = in.cells.Append(dst, b, shard, tokens)
+	dst = in.cells.Append(dst, b, 0, tokens)
 	b.Inline = was
 	return dst
 }
@@ -292,8 +330,7 @@ func (in *Insert) appendInline(dst []byte, b *Binding, shard int, tokens []scan.
 // AppendSQL appends the statement that inserts the given rows on a shard, and sets b.Used.
 func (in *Insert) AppendSQL(dst []byte, b *Binding, shard int, rows []Placed) []byte {
 	addID := in.addID != nil
-	addKey := in.addKey != nil && slices.ContainsFunc(rows, func(r Placed) bool { return r.Key != nil })
-	asWritten := in.bare != nil && !addID && !addKey
+	asWritten := in.bare != nil && !addID
 	if asWritten {
 		dst = in.bare.Append(dst, b, shard)
 	} else {
@@ -301,16 +338,13 @@ func (in *Insert) AppendSQL(dst []byte, b *Binding, shard int, rows []Placed) []
 		if addID {
 			dst = append(separate(dst), in.addID...)
 		}
-		if addKey {
-			dst = append(separate(dst), in.addKey...)
-		}
 		dst = append(dst, ") VALUES "...)
 	}
 	for i, row := range rows {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if asWritten && row.ID == 0 && row.Key == nil {
+		if asWritten && row.ID == 0 {
 			dst = in.cells.AppendRow(dst, b, shard, row.Index)
 			continue
 		}
@@ -319,10 +353,7 @@ func (in *Insert) AppendSQL(dst []byte, b *Binding, shard int, rows []Placed) []
 		}
 		dst = in.appendValues(append(dst, '('), b, shard, row)
 		if addID {
-			dst = in.appendValue(separate(dst), b, shard, row, true, in.AutoIncrement == in.Table.Key, nil)
-		}
-		if addKey {
-			dst = in.appendValue(separate(dst), b, shard, row, false, true, nil)
+			dst = in.appendValue(separate(dst), b, shard, row, true, nil)
 		}
 		dst = append(dst, ')')
 	}
@@ -340,23 +371,21 @@ func separate(dst []byte) []byte {
 func (in *Insert) appendValues(dst []byte, b *Binding, shard int, row Placed) []byte {
 	st := b.Statement
 	for n, s := range in.set {
-		dst = in.appendValue(separate(dst), b, shard, row, n == in.id, n == in.key, st.Tokens[s.From:s.To])
+		dst = in.appendValue(separate(dst), b, shard, row, n == in.id, st.Tokens[s.From:s.To])
 	}
 	if in.set == nil {
 		for cells, n := st.Cells(st.Rows[row.Index]), 0; cells.Next(); n++ {
-			dst = in.appendValue(separate(dst), b, shard, row, n == in.id, n == in.key, cells.Tokens)
+			dst = in.appendValue(separate(dst), b, shard, row, n == in.id, cells.Tokens)
 		}
 	}
 	return dst
 }
 
 // appendValue appends what the executor gave for a value, or else what the client did.
-func (in *Insert) appendValue(dst []byte, b *Binding, shard int, row Placed, isID, isKey bool, tokens []scan.Token) []byte {
+func (in *Insert) appendValue(dst []byte, b *Binding, shard int, row Placed, isID bool, tokens []scan.Token) []byte {
 	switch {
 	case isID && row.ID != 0:
 		return strconv.AppendUint(dst, row.ID, 10)
-	case isKey && row.Key != nil:
-		return append(dst, row.Key...)
 	case tokens == nil:
 		return append(dst, "DEFAULT"...)
 	}

@@ -244,8 +244,8 @@ func (l *lab) inserts(t *testing.T) {
 				last++
 				placed.ID, row.Shard = last, int(last%4)
 			case Expression:
-				placed.Key = []byte(strings.Trim(query(t, l.shard, "SELECT "+string(in.AppendKey(nil, b, i, 0))).rows[0], "[]"))
-				row.Shard, _ = in.Table.Placer.Write(placement.Number(placed.Key))
+				key := strings.Trim(query(t, l.shard, "SELECT "+string(in.AppendKey(nil, b, i))).rows[0], "[]")
+				row.Shard, _ = in.Table.Placer.Write(placement.Number([]byte(key)))
 			}
 			byShard[row.Shard] = append(byShard[row.Shard], placed)
 		}

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +28,10 @@ func (b *builder) write() {
 		if s.Kind == resolve.Global {
 			b.writeGlobal(s)
 		}
-		b.checkAssignments(s)
-		if tree.Rows != nil && b.fixed.Way != Other {
-			b.insert(s)
+		in := &Insert{Table: s.Table, AutoIncrement: s.Table.AutoIncrement()}
+		b.checkAssignments(s, in)
+		if tree.Rows != nil && b.fixed.Way != Fail {
+			b.insert(s, in)
 		}
 	}
 }
@@ -41,7 +43,7 @@ func (b *builder) writeGlobal(s *resolve.Source) {
 	switch {
 	case b.first || b.reads != nil:
 		b.never("the write to global table %s needs what only some shards have", s.Table.Name)
-	case b.Volatile || b.Ordered || b.SystemVariables || b.AssignsVariables != nil || defaults && hasVolatileDefault(s.Table),
+	case b.Volatile || b.Ordered || b.SystemVariables || b.AssignsVariables != nil || defaults && slices.ContainsFunc(s.Table.Columns, HasVolatileDefault),
 		slices.ContainsFunc(b.a.Blocks, func(block *resolve.Block) bool { return block.Query.Limit != nil }):
 		b.never("a volatile function, a variable or a LIMIT could make the copies of global table %s differ", s.Table.Name)
 	case b.fixed.Way == 0:
@@ -49,20 +51,21 @@ func (b *builder) writeGlobal(s *resolve.Source) {
 	}
 }
 
-func hasVolatileDefault(t *catalog.Table) bool {
-	for _, c := range t.Columns {
-		lexer := scan.NewLexer(c.Default, scan.Mode{})
-		for token := lexer.Next(); c.DefaultIsExpression && token.Kind != scan.End; token = lexer.Next() {
-			if resolve.ClassOf(strings.ToUpper(string(c.Default[token.Start:token.End]))) > resolve.Clock {
-				return true
-			}
+// HasVolatileDefault reports whether a column's default may differ between servers.
+func HasVolatileDefault(c *catalog.Column) bool {
+	text := bytes.ToUpper(bytes.ReplaceAll(c.Default, []byte(`\'`), []byte("'"))) // MySQL escapes its quotes
+	lexer := scan.NewLexer(text, scan.Mode{})
+	for token := lexer.Next(); c.DefaultIsExpression && token.Kind != scan.End; token = lexer.Next() {
+		if resolve.ClassOf(string(text[token.Start:token.End])) > resolve.Clock {
+			return true
 		}
 	}
 	return false
 }
 
-// checkAssignments looks for changes to the columns that place rows, or that a counter guards.
-func (b *builder) checkAssignments(s *resolve.Source) {
+// checkAssignments looks for changes to the columns that place rows, or that a
+// counter guards. It notes those of an upsert in its Insert.
+func (b *builder) checkAssignments(s *resolve.Source, in *Insert) {
 	t := s.Table
 	for _, a := range b.a.Tree.Set {
 		target, known := b.a.Columns[a.Column]
@@ -73,15 +76,16 @@ func (b *builder) checkAssignments(s *resolve.Source) {
 		column := t.Column(a.Column.Name.Column)
 		target = resolve.Column{Source: s, Name: strings.ToLower(a.Column.Name.Column)}
 		switch {
-		case s.Kind == resolve.Sharded && (t.Key.Generated || t.Key.OnUpdate):
-			b.never("the server computes %s.%s, so any change may move rows between shards", t.Name, t.Key.Name)
 		case column == nil:
 			// The server's idea of equal names is wider than ours; otherwise it reports the column.
 			if strings.ContainsFunc(target.Name, func(c rune) bool { return c > 0x7f }) {
-				b.never("%s", reason)
+				b.refuse("table %s has no column spelled %s; spell it as the table does", t.Name, a.Column.Name.Column)
+				return
 			}
 		case !target.Places() && !column.AutoIncrement, b.isOwnValue(target, a.Value):
-		case b.a.Tree.Verb == syntax.Update && s.Kind == resolve.Sharded && prune.IsConstant(b.a, a.Value):
+		case b.a.Tree.Rows != nil:
+			in.NewKey, in.NewID = in.NewKey || target.IsKey(), in.NewID || column.AutoIncrement
+		case s.Kind == resolve.Sharded && prune.IsConstant(b.a, a.Value):
 			b.keeps = append(b.keeps, b.newKeep(target, a.Value, reason))
 		case target.Places():
 			b.never("%s", reason)
@@ -101,11 +105,7 @@ func (b *builder) isOwnValue(c resolve.Column, e *syntax.Expr) bool {
 			e.Kind == syntax.Column && e.Name.Table == rows.Alias && strings.ToLower(e.Name.Column) == c.Name
 	switch {
 	case inserted && rows != nil:
-		// The new row's key belongs on this shard. A column that children follow
-		// keeps its value only if no other unique key can be the duplicate.
-		column := c.Definition()
-		return c.IsKey() || !c.Places() ||
-			!slices.ContainsFunc(c.Source.Table.Indexes, func(x *catalog.Index) bool { return x.Unique && !x.Covers(column) })
+		return true // the new row's key belongs on this shard, and its id has passed the counter
 	case builtIn && e.Op == "LAST_INSERT_ID":
 		column := c.Definition()
 		return resolve.IsInteger(column) && (column.AutoIncrement || column.Unsigned) && b.a.Columns[e.Args[0].Unwrap()] == c

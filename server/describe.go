@@ -11,6 +11,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
+	"github.com/caracal-proxy/caracal/server/write"
 )
 
 // descriptionLife is how long a server's description of a statement is reused.
@@ -30,6 +31,13 @@ type description struct {
 func (w *worker) describe(j *session.Job) (*backend.Definition, error) {
 	if err := w.Plan(j); err != nil {
 		return nil, err
+	}
+	if _, draws := j.Plan.Command.(*write.Draw); draws {
+		sub, err := write.Drawn(j, false)
+		if err != nil {
+			return nil, err
+		}
+		return w.describe(sub)
 	}
 	if j.Plan.Command != nil {
 		return placeholders(j, &backend.Definition{}), preparable(j)

@@ -64,6 +64,12 @@ func (w *worker) runCommand(j *session.Job) error {
 	switch c := j.Plan.Command.(type) {
 	case *command.Empty:
 		return done(j, nil)
+	case *write.Draw:
+		sub, err := write.Drawn(j, true)
+		if err != nil {
+			return err
+		}
+		return sub.Execute()
 	case *command.Use:
 		return done(j, j.Use(j.Task, c.Database))
 

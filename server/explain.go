@@ -5,10 +5,14 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/write"
 )
 
 // explainQuery says what runQuery would do, and has a case for each of its ways.
 func (w *worker) explainQuery(j *session.Job, route router.Route) ([]session.Planned, error) {
+	if j.Plan.Writes && route.Way == router.Other {
+		return write.Explain(j, route)
+	}
 	switch route.Way {
 	case router.Fail:
 		return nil, route.Err

@@ -5,6 +5,7 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/write"
 )
 
 const (
@@ -52,6 +53,10 @@ func (w *worker) Plan(j *session.Job) (err error) {
 
 func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 	build := func() error {
+		if write.Draws(&j.Statement) {
+			plan = &router.Plan{Command: &write.Draw{}}
+			return nil
+		}
 		own, err := command.Parse(&j.Statement)
 		if own != nil || err != nil {
 			plan = &router.Plan{Command: own}

@@ -134,6 +134,7 @@ type Database struct {
 	Snapshot    bool // isolation = "snapshot"
 	GatherLimit int  // bytes
 	Tables      map[string]*Table
+	Sequences   map[string]*Sequence // by name in lower case
 }
 
 // Shard is a physical database.
@@ -151,6 +152,21 @@ type Table struct {
 	Parent          string // a distributed table of the same database
 	ParentColumn    string // the parent's column that Key refers to
 	RequireShardKey bool
+	IDs             IDs // of its AUTO_INCREMENT column
+}
+
+// IDs says how generated values are made.
+type IDs struct {
+	Time  bool // ids = "time"
+	Block int  // how many more than it needs an instance takes at once
+}
+
+// Sequence is a counter that belongs to no table.
+type Sequence struct {
+	Database string
+	Name     string // in lower case
+	Start    int
+	IDs      IDs
 }
 
 // Rule is a way of placing rows by their key.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -45,7 +46,32 @@ func (l *layout) readDatabase(name string, s *section) *Database {
 	for _, name := range names {
 		checkParent(sections[name], d.Tables[name], d.Tables)
 	}
+	d.Sequences = readSequences(name, s.child("sequences"))
 	return d
+}
+
+func readSequences(database string, s *section) (all map[string]*Sequence) {
+	for name, s := range s.children() {
+		sequence := &Sequence{Database: database, Name: strings.ToLower(name), Start: s.int("start", 1, 1, math.MaxInt), IDs: readIDs(s)}
+		if fault := nameFault(name); fault != "" {
+			s.failName("%s", fault)
+		} else if all[sequence.Name] != nil {
+			s.failName("another sequence has the name %q in another case; rename one", name)
+		}
+		if all == nil {
+			all = map[string]*Sequence{}
+		}
+		all[sequence.Name] = sequence
+	}
+	return all
+}
+
+func readIDs(s *section) IDs {
+	ids := IDs{Time: s.choice("ids", "counter", "time") == "time", Block: s.int("id_block", 0, 0, 1_000_000)}
+	if ids.Time && ids.Block > 0 {
+		s.fail("id_block", `time-based ids come in blocks of their own; remove id_block or ids = "time"`)
+	}
+	return ids
 }
 
 func (l *layout) readShard(s *section, text string) Shard {
@@ -72,6 +98,7 @@ func (l *layout) readShard(s *section, text string) Shard {
 
 func (l *layout) readTable(name string, s *section, shards int) *Table {
 	t := &Table{Name: name, Global: s.bool("global", false), Key: s.text("key"), RequireShardKey: s.bool("require_shard_key", false)}
+	t.IDs = readIDs(s)
 	rule, parent := s.text("rule"), s.text("parent")
 	if fault := nameFault(name); fault != "" {
 		s.failName("%s", fault)

@@ -1,14 +1,17 @@
 package ids
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/catalog"
 )
@@ -21,6 +24,8 @@ const (
 	minStreak = 8
 	maxLead   = 4096
 	leadShare = 1 << 16
+	// unstamped is in no row: their stamps are 0 or odd.
+	unstamped = 2
 )
 
 // counter is what an instance knows of a row.
@@ -31,18 +36,20 @@ const (
 // nobody else has relied on its lead, and takes back what it did not use.
 type counter struct {
 	row
+	config.IDs
 	table *catalog.Table
 	limit uint64
 	// floor returns the least value that the row may have.
 	floor func(*reactor.Task) (uint64, error)
 
-	// turn is held while the row is changed, and guards the next three.
+	// turn is held while the row is changed, and guards the next two.
 	turn   reactor.Mutex
 	seeded bool
-	stamp  uint64
 	streak int
 
 	mu      sync.Mutex
+	stamp   uint64
+	block   block
 	used    uint64 // no id above this has been given out or passed, as of the stamp
 	mark    uint64 // the row is at least this
 	waiting []*request
@@ -62,7 +69,7 @@ type request struct {
 func (c *counter) covers(id uint64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if id <= c.mark {
+	if c.block.at = max(c.block.at, id); id <= c.mark {
 		c.used = max(c.used, id)
 	}
 	return id <= c.mark
@@ -98,7 +105,7 @@ func (c *counter) serve(t *reactor.Task, r *request) error {
 func (c *counter) batchWith(r *request) (batch []*request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.done {
+	if r.done || c.fromBlock(r) {
 		return nil
 	}
 	for _, w := range c.waiting {
@@ -117,6 +124,11 @@ func (c *counter) advance(t *reactor.Task, batch []*request) error {
 			all.spacing = r.spacing
 		}
 	}
+	var spare request
+	if all.count > 0 {
+		spare = request{count: c.blockSize(), spacing: all.spacing}
+		all.above, all.count = max(all.above, c.clock()), all.count+spare.count
+	}
 	lead := uint64(0)
 	if c.streak++; all.count > 0 {
 		c.streak = 0
@@ -133,6 +145,9 @@ func (c *counter) advance(t *reactor.Task, batch []*request) error {
 		if got := c.take(at, r); !r.done {
 			r.got, r.done, at = got, true, max(at, got.Last)
 		}
+	}
+	if got := c.take(at, &spare); got.First != 0 {
+		c.block, at = block{at, got.Last, reactor.After(timeBlockLife)}, got.Last
 	}
 	c.used, c.mark = at, at+min(lead, c.limit-at)
 	return nil
@@ -169,20 +184,22 @@ func (c *counter) update(t *reactor.Task, all request, lead uint64) (uint64, err
 		}
 		c.mu.Lock()
 		c.mark = c.used // the lead is about to be taken back
-		used := c.used
+		used, own := c.used, c.stamp
+		c.stamp = unstamped // as it stays if the reply is lost
 		c.mu.Unlock()
 
 		// The OK packet carries the argument of LAST_INSERT_ID.
-		value := fmt.Sprintf("CAST(LAST_INSERT_ID(LEAST(GREATEST(IF(stamp=%d,%d,value),%d),%d)) AS DECIMAL(40))", c.stamp|1, used, all.above, c.limit)
+		value := fmt.Sprintf("CAST(LAST_INSERT_ID(LEAST(GREATEST(IF(stamp=%d,%d,value),%d),%d)) AS DECIMAL(40))", cmp.Or(own, unstamped), used, all.above, c.limit)
 		if s := all.spacing; all.count > 0 {
 			value = fmt.Sprintf("%[1]s-(%[1]s+%[2]d-%[3]d)%%%[2]d+%[4]d*%[2]d", value, s.Increment, s.Offset, all.count)
 		}
 		stamp := rand.Uint64() | 1 //nolint:gosec // it only has to differ from other instances'
-		c.stamp = rand.Uint64()    //nolint:gosec // after a failure, no row has our stamp
 		result, err := c.exec(t, fmt.Sprintf("UPDATE %s SET value=LEAST(%s+%d,%d),stamp=%d%s", c.from, value, lead, c.limit, stamp, c.where))
 		switch {
 		case err == nil && result.AffectedRows == 1:
+			c.mu.Lock()
 			c.stamp = stamp
+			c.mu.Unlock()
 			return result.InsertID, nil
 		case err != nil:
 			return 0, err
@@ -190,4 +207,19 @@ func (c *counter) update(t *reactor.Task, all request, lead uint64) (uint64, err
 		c.seeded = false // DDL has removed the row
 	}
 	return 0, codec.Errorf(codec.ErTableDefChanged, "the table keeps changing")
+}
+
+// read returns the row's value without our lead, or 0 if there is no row.
+func (c *counter) read(t *reactor.Task) (uint64, error) {
+	c.mu.Lock()
+	sql := fmt.Sprintf("SELECT IF(stamp=%d,%d,value) FROM %s%s", cmp.Or(c.stamp, unstamped), c.used, c.from, c.where)
+	c.mu.Unlock()
+	result, err := c.host.Primary(t).Reserve().Exec(t, sql)
+	switch {
+	case codec.ErrorCode(err) == codec.ErNoSuchTable, err == nil && len(result.Rows) == 0:
+		return 0, nil
+	case err != nil:
+		return 0, err
+	}
+	return strconv.ParseUint(string(result.Rows[0][0]), 10, 64)
 }

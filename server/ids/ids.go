@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -19,20 +21,24 @@ import (
 
 // Source is an instance's view of all counters. It is safe from any loop.
 type Source struct {
-	hosts backend.Hosts
+	config *config.Config
+	hosts  backend.Hosts
 
-	mu       sync.RWMutex
+	mu       sync.Mutex
 	counters map[key]*counter // of configured tables and sequences, which bounds them
 }
 
 // key names a counter's row.
 type key struct{ database, kind, name string }
 
-const kindTable = "table"
+const (
+	kindTable    = "table"
+	kindSequence = "sequence"
+)
 
 // New returns a source that keeps its counters on the given hosts.
-func New(hosts backend.Hosts) *Source {
-	return &Source{hosts: hosts, counters: map[key]*counter{}}
+func New(cfg *config.Config, hosts backend.Hosts) *Source {
+	return &Source{config: cfg, hosts: hosts, counters: map[key]*counter{}}
 }
 
 // Spacing is a session's auto_increment_increment and auto_increment_offset.
@@ -58,9 +64,47 @@ type Range struct{ First, Last uint64 }
 // Generate reserves count ids of a table, all higher than above. It gives fewer
 // at the end of the column's range.
 func (s *Source) Generate(t *reactor.Task, table *catalog.Table, above, count uint64, spacing Spacing) (Range, error) {
-	r := &request{above: above, count: count, spacing: spacing}
-	err := s.ofTable(table).serve(t, r)
-	return r.got, err
+	c := s.ofTable(table)
+	if c.Time && c.limit < math.MaxInt64 {
+		return Range{}, codec.Refuse(`time-based ids do not fit %s.%s; make it a BIGINT, or remove ids = "time"`, table.Name, table.AutoIncrement().Name)
+	}
+	return c.generate(t, &request{above: above, count: count, spacing: spacing})
+}
+
+// Draw reserves the next count values of a sequence.
+func (s *Source) Draw(t *reactor.Task, sequence *config.Sequence, count uint64) (Range, error) {
+	c := s.find(key{sequence.Database, kindSequence, sequence.Name}, nil, func(c *counter) {
+		c.IDs, c.limit = sequence.IDs, math.MaxInt64
+		c.floor = func(*reactor.Task) (uint64, error) { return uint64(sequence.Start - 1), nil }
+	})
+	return c.generate(t, &request{count: count, spacing: Spacing{1, 1}})
+}
+
+// Next returns the id that SHOW CREATE TABLE is to show: the lowest that the
+// table's counter has not reached. It changes nothing.
+func (s *Source) Next(t *reactor.Task, table *catalog.Table) (uint64, error) {
+	c := s.ofTable(table)
+	floor, err := c.floor(t)
+	if err != nil {
+		return 0, err
+	}
+	value, err := c.read(t)
+	return min(max(floor, value), c.limit-1) + 1, err
+}
+
+// Forget drops the counter of a table, which need not exist, so that it starts
+// again from the shards' own. It is for DDL that sets those back, while no
+// instance uses the table.
+func (s *Source) Forget(t *reactor.Task, database, table string) error {
+	r := s.row(key{database, kindTable, table})
+	s.mu.Lock()
+	delete(s.counters, r.key)
+	s.mu.Unlock()
+	_, err := r.host.Primary(t).Reserve().Exec(t, "DELETE FROM "+r.from+r.where)
+	if codec.ErrorCode(err) == codec.ErNoSuchTable {
+		return nil
+	}
+	return err
 }
 
 // Pass makes sure that no id up to the given one is generated from now on. It
@@ -99,18 +143,24 @@ func Limit(c *catalog.Column) uint64 {
 // ofTable returns a table's counter. What an instance knows of it holds only as
 // long as the catalog's table does, since DDL may set the counter back.
 func (s *Source) ofTable(table *catalog.Table) *counter {
-	k := key{table.Database.Name, kindTable, table.Name}
-	s.mu.RLock()
-	c := s.counters[k]
-	s.mu.RUnlock()
-	if c != nil && c.table == table {
-		return c
-	}
+	return s.find(key{table.Database.Name, kindTable, table.Name}, table, func(c *counter) {
+		for name, listed := range s.config.Databases[table.Database.Name].Tables {
+			if table.Database.Table(name) == table {
+				c.IDs = listed.IDs
+			}
+		}
+		c.limit, c.floor = Limit(table.AutoIncrement()), func(t *reactor.Task) (uint64, error) { return s.highest(t, table) }
+	})
+}
+
+// find returns a counter, and has a new one set up first.
+func (s *Source) find(k key, table *catalog.Table, setUp func(*counter)) *counter {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c = s.counters[k]; c == nil || c.table != table {
-		c = &counter{row: s.row(table.Database, k), table: table, limit: Limit(table.AutoIncrement())}
-		c.floor = func(t *reactor.Task) (uint64, error) { return s.highest(t, table) }
+	c := s.counters[k]
+	if c == nil || c.table != table {
+		c = &counter{row: s.row(k), table: table}
+		setUp(c)
 		s.counters[k] = c
 	}
 	return c

@@ -5,7 +5,6 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/internal/reactor"
-	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
 
@@ -23,8 +22,8 @@ type row struct {
 	from, where string // as SQL
 }
 
-func (s *Source) row(db *catalog.Database, k key) row {
-	first := db.Shards[0]
+func (s *Source) row(k key) row {
+	first := s.config.Databases[k.database].Shards[0]
 	return row{
 		key: k, host: s.hosts[first.Host], physical: first.Database, from: counters.In(first.Database),
 		where: fmt.Sprintf(" WHERE kind='%s' AND name=X'%x'", k.kind, k.name),

@@ -25,7 +25,7 @@ type Cluster struct {
 
 // NewCluster ties the parts together.
 func NewCluster(cfg *config.Config, hosts backend.Hosts, keeper *schema.Keeper, log *slog.Logger) *Cluster {
-	c := &Cluster{Config: cfg, Hosts: hosts, Keeper: keeper, IDs: ids.New(hosts), Log: log, logical: map[config.Shard]string{}}
+	c := &Cluster{Config: cfg, Hosts: hosts, Keeper: keeper, IDs: ids.New(cfg, hosts), Log: log, logical: map[config.Shard]string{}}
 	for name, db := range cfg.Databases {
 		for _, shard := range db.Shards {
 			c.logical[shard] = name

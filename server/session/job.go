@@ -50,6 +50,7 @@ type Job struct {
 	// SQL is a buffer for the statement that is about to be sent.
 	SQL []byte
 
+	nested bool // its results go to another job
 	out    Output
 	client *Writer // out, if that takes raw frames
 	host   string  // whose reply is being passed on
@@ -120,6 +121,7 @@ func (j *Job) Sub(sql []byte, params []codec.Param, out Output) (*Job, error) {
 		sub.Start(j.Task, j.Session, out)
 	}
 	sub.Context, sub.Warnings, sub.Overlay, sub.Binding.Params = j.Context, j.Warnings, j.Overlay, params
+	sub.nested = j.nested || out != nil
 	rest, err := sub.Scan(sql)
 	if err == nil && !scan.Blank(rest, j.Mode) {
 		err = SyntaxErrorAt(rest)
@@ -133,8 +135,14 @@ func SyntaxErrorAt(rest []byte) error {
 }
 
 // Settle ends the statement's work on the servers: one of several steps is
-// committed. Such a statement calls it before it reports success.
-func (j *Job) Settle() error { return j.Txn.Finish(j.Task, nil) }
+// committed. Such a statement calls it before it reports success. It does
+// nothing in a Sub whose results another job takes, since that one goes on.
+func (j *Job) Settle() error {
+	if j.nested {
+		return nil
+	}
+	return j.Txn.Finish(j.Task, nil)
+}
 
 // Finish ends a statement that returned the given error, and returns the one
 // that the client is to get.

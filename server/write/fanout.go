@@ -1,53 +1,72 @@
 package write
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
 // reply is a shard's answer to its part of a statement.
 type reply struct {
 	shard int
+	conn  *backend.Conn
 	*backend.Result
 	warnings session.Diagnostics
 	// err is an error that the rows caused, and that leaves the transaction open.
 	err error
 }
 
-// fanOut runs a step on each of the shards, and returns the replies in their
-// order. Hosts work in parallel, each on one step at a time. An error that rows
-// caused goes into its reply; any other ends the work.
-func fanOut(j *session.Job, all []int, step func(shard int) (session.Step, error)) ([]reply, error) {
-	replies := make([]reply, len(all))
-	type flight struct {
-		reply *reply
-		conn  *backend.Conn
+// pacing says how hosts share the time.
+type pacing uint8
+
+const (
+	// atOnce has hosts work in parallel, each on one step at a time.
+	atOnce pacing = iota
+	// inTurn takes them in the order of their names. It is for steps that may wait
+	// for other writers' rows: two statements that each got there first on one
+	// host would deadlock, where on one server they would not.
+	inTurn
+)
+
+// fanOut runs a step on each of some shards. An error that rows caused goes
+// into its reply; any other ends the work.
+func fanOut(j *session.Job, db *catalog.Database, shards []int, p pacing, step func(shard int) session.Step) ([]reply, error) {
+	replies := make([]reply, len(shards))
+	for i, shard := range shards {
+		replies[i].shard = shard
 	}
-	var flights []flight
-	hosts, sent := make([]string, 0, 4), make([]bool, len(all))
-	for left := len(all); left > 0; left -= len(flights) {
-		flights, hosts = flights[:0], hosts[:0]
-		for i, shard := range all {
-			host := j.Shards()[shard].Host
-			if sent[i] || slices.Contains(hosts, host) {
+	host := func(r *reply) string { return db.Shards[r.shard].Host }
+	slices.SortStableFunc(replies, func(a, b reply) int { return cmp.Compare(host(&a), host(&b)) })
+	if p == inTurn || j.Plan.Effects != nil { // Exec follows what triggers do to the session
+		for i := range replies {
+			s := step(replies[i].shard)
+			if err := replies[i].exec(j, &s); err != nil {
+				return nil, err
+			}
+		}
+		return replies, nil
+	}
+	flights := make([]*reply, 0, 4)
+	for left := len(replies); left > 0; left -= len(flights) {
+		flights = flights[:0]
+		for i := range replies {
+			r := &replies[i]
+			if r.conn != nil || len(flights) > 0 && host(flights[len(flights)-1]) == host(r) {
 				continue
 			}
-			s, err := step(shard)
-			if err == nil {
-				err = j.Send(&s)
-			}
-			if err != nil {
+			s := step(r.shard)
+			if err := j.Send(&s); err != nil {
 				return nil, err
 			}
 			s.Conn.Flush()
-			replies[i].shard, sent[i] = shard, true
-			flights, hosts = append(flights, flight{&replies[i], s.Conn}), append(hosts, host)
+			r.conn, flights = s.Conn, append(flights, r)
 		}
-		for _, f := range flights {
-			if err := f.reply.read(j, f.conn); err != nil {
+		for _, r := range flights {
+			if err := r.take(j, func() (*backend.Result, error) { return j.Read(r.conn) }); err != nil {
 				return nil, err
 			}
 		}
@@ -55,11 +74,20 @@ func fanOut(j *session.Job, all []int, step func(shard int) (session.Step, error
 	return replies, nil
 }
 
-func (r *reply) read(j *session.Job, conn *backend.Conn) (err error) {
+func (r *reply) exec(j *session.Job, step *session.Step) error {
+	return r.take(j, func() (*backend.Result, error) {
+		result, err := j.Exec(step)
+		r.conn = step.Conn
+		return result, err
+	})
+}
+
+// take fills the reply with what read gives, and with the warnings that it collects.
+func (r *reply) take(j *session.Job, read func() (*backend.Result, error)) (err error) {
 	own := j.Warnings
 	j.Warnings = &r.warnings
-	r.Result, err = j.Read(conn)
-	if j.Warnings = own; err != nil && conn.Err() == nil && causedByRows(err) {
+	r.Result, err = read()
+	if j.Warnings = own; err != nil && r.conn != nil && r.conn.Err() == nil && causedByRows(err) {
 		r.err, err = err, nil
 	}
 	return err
@@ -86,31 +114,28 @@ func firstError(replies []reply) error {
 }
 
 // everywhere is fanOut for steps of which none may fail.
-func everywhere(j *session.Job, all []int, step func(shard int) (session.Step, error)) ([]reply, error) {
-	replies, err := fanOut(j, all, step)
-	if err != nil {
+func everywhere(j *session.Job, db *catalog.Database, shards []int, p pacing, step func(shard int) session.Step) ([]reply, error) {
+	replies, err := fanOut(j, db, shards, p, step)
+	if err = cmp.Or(err, firstError(replies)); err != nil {
 		return nil, err
 	}
-	return replies, firstError(replies)
+	return replies, nil
 }
 
-// onCopies runs a step on every copy of a global table, and returns the first
-// one's reply. That copy is done before the others begin: its locks put
+// onCopies runs a step on every copy of a global table, and returns the reply
+// of the first alone. That copy is done before the others begin: its locks put
 // concurrent writers in one order.
-func onCopies(j *session.Job, step func(shard int) (session.Step, error)) (reply, error) {
-	all := allShards(j)
-	first, err := fanOut(j, all[:1], step)
-	if err != nil {
-		return reply{}, err
+func onCopies(j *session.Job, db *catalog.Database, step func(shard int) session.Step) ([]reply, error) {
+	all := allShards(db)
+	first, err := fanOut(j, db, all[:1], inTurn, step)
+	if err == nil && first[0].err == nil {
+		_, err = everywhere(j, db, all[1:], inTurn, step)
 	}
-	if first[0].err == nil {
-		_, err = everywhere(j, all[1:], step)
-	}
-	return first[0], err
+	return first, err
 }
 
-func allShards(j *session.Job) []int {
-	all := make([]int, len(j.Shards()))
+func allShards(db *catalog.Database) []int {
+	all := make([]int, len(db.Shards))
 	for i := range all {
 		all[i] = i
 	}

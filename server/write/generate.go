@@ -1,7 +1,7 @@
 package write
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,18 +28,46 @@ func passID(j *session.Job, table *catalog.Table, id uint64) error {
 // lenient reports whether the server adjusts a value that does not fit its column.
 func lenient(j *session.Job) bool { return j.Plan.Analysis.Tree.Ignore || !strict(j) }
 
-func strict(j *session.Job) bool { return strings.Contains(variable(j, "sql_mode"), "STRICT_") }
+func strict(j *session.Job) bool { return strings.Contains(j.Variable("sql_mode"), "STRICT_") }
 
-// variable returns a system variable of the session.
-func variable(j *session.Job, name string) string {
-	global, _ := j.Defaults.Variable(name)
-	return strings.Trim(cmp.Or(j.State.Value(name), global), "'")
-}
+func checksForeignKeys(j *session.Job) bool { return j.Variable("foreign_key_checks") != "OFF" }
 
 func spacing(j *session.Job) ids.Spacing {
-	increment := max(number([]byte(variable(j, "auto_increment_increment"))), 1)
-	offset := max(number([]byte(variable(j, "auto_increment_offset"))), 1)
+	increment, offset := max(j.Number("auto_increment_increment"), 1), max(j.Number("auto_increment_offset"), 1)
 	return ids.Spacing{Increment: increment, Offset: (offset-1)%increment + 1}
+}
+
+// passHighest raises a table's counter past the ids that the statement has assigned to old rows.
+func passHighest(j *session.Job, table *catalog.Table) error {
+	db := table.Database
+	replies, err := everywhere(j, db, allShards(db), atOnce, func(shard int) session.Step {
+		return read(db, shard, "SELECT CAST(MAX(%s) AS BINARY) FROM %s LIMIT 1", quote(j, table.AutoIncrement().Name), physical(j, table, shard))
+	})
+	if err != nil {
+		return err
+	}
+	var highest uint64
+	for _, r := range replies {
+		highest = max(highest, number(r.Rows[0][0]))
+	}
+	return passID(j, table, highest)
+}
+
+// convertIDs has a server say what the ids of some rows come to.
+func (in *insertion) convertIDs(rows []int) error {
+	constants := make([][]byte, len(rows))
+	for n, i := range rows {
+		constants[n] = in.plan.AppendID(nil, &in.Binding, i)
+	}
+	cells, err := convert(in.Job, in.plan.Table, in.plan.AutoIncrement, constants)
+	for n, cell := range cells {
+		r := &in.rows[rows[n]]
+		r.explicit, r.generate = number(cell), cell == nil || len(bytes.Trim(cell, "0")) == 0 && !in.Values.NoAutoValueOnZero
+		if r.generate && cell != nil && !lenient(in.Job) && !bytes.ContainsAny(constants[n], "0") {
+			r.generate = false // it is no number, and the server will say so
+		}
+	}
+	return err
 }
 
 // generate gives ids to the rows that ask for one, as a server does: it reserves
@@ -115,9 +143,9 @@ func (in *insertion) firstGenerated() (uint64, error) {
 			lists[shard] = fmt.Appendf(lists[shard], ",%d", in.rows[i].ID)
 		}
 		slices.Sort(shards)
-		replies, err := everywhere(in.Job, shards, func(shard int) (session.Step, error) {
-			return read(in.Job, shard, "SELECT CAST(MIN(%s) AS BINARY) FROM %s WHERE %[1]s IN (%[3]s) LIMIT 1",
-				column, physical(in.Job, in.plan.Table, shard), lists[shard][1:]), nil
+		replies, err := everywhere(in.Job, in.Plan.Database, shards, atOnce, func(shard int) session.Step {
+			return read(in.Plan.Database, shard, "SELECT CAST(MIN(%s) AS BINARY) FROM %s WHERE %[1]s IN (%[3]s) LIMIT 1",
+				column, physical(in.Job, in.plan.Table, shard), lists[shard][1:])
 		})
 		if err != nil {
 			return 0, err

@@ -1,6 +1,10 @@
 package write
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -16,57 +20,55 @@ const (
 	rowsPerTurn = 2048
 	// bytesPerRound is how much of a long INSERT's text goes out at a time.
 	bytesPerRound = 1 << 20
+	// longParam is the size from which a parameter is not made a literal.
+	longParam = 16 << 10
 )
+
+// errOpen says that an insertion has done nothing, because values must be computed first.
+var errOpen = errors.New("the rows have keys that must be computed")
 
 // insertion is an INSERT or REPLACE of values, on its way to the shards.
 type insertion struct {
 	*session.Job
 	plan *router.Insert
 	tree *syntax.Tree
-	rows []row
-	tally
+	// many says that the client's statement is not one of a single row.
+	many bool
+	// computed says that every key and id is a constant, whatever it looks like.
+	computed bool
+
+	rows      []row
 	generated []int // the rows that were given an id
+	outcome
 }
 
 // row is a row of an insertion.
 type row struct {
 	router.Placed
-	shard    int // -1 while it is not known
-	explicit uint64
+	shard    int
+	explicit uint64 // the id that it brings
 	generate bool
 }
 
-func runInsert(j *session.Job) error {
+func newInsertion(j *session.Job) *insertion {
 	in := &insertion{Job: j, plan: j.Plan.Insert, tree: j.Plan.Analysis.Tree}
-	if err := in.run(); err != nil {
+	in.rows = make([]row, in.plan.Len(&j.Binding))
+	in.many = len(in.rows) > 1
+	return in
+}
+
+func runInsert(j *session.Job) error {
+	in := newInsertion(j)
+	switch err := in.run(); {
+	case errors.Is(err, errOpen):
+		return runGeneral(j)
+	case err != nil:
 		return err
 	}
-	id, err := in.firstGenerated()
-	if err != nil {
-		return err
-	}
-	if id != 0 {
-		in.insertID = id
-	}
-	format := insertInfo
-	if in.first = uint64(len(in.rows)); len(in.rows) == 1 {
-		format = ""
-	}
-	if err = in.answer(j, format); err == nil && (id != 0 || j.Plan.SetsLastInsertID && in.insertID != 0) {
-		j.Values.LastInsertID = in.insertID
-	}
-	return err
+	return in.report(j, in.many)
 }
 
 func (in *insertion) run() error {
-	table := in.plan.Table
-	in.rows = make([]row, in.plan.Len(&in.Binding))
-	if len(in.rows) > 1 || table.Placer == nil {
-		in.Atomic(true)
-		if err := in.FixClock(); err != nil {
-			return err
-		}
-	}
 	if err := in.place(); err != nil {
 		return err
 	}
@@ -77,71 +79,116 @@ func (in *insertion) run() error {
 		}
 		rows = rows[n:]
 	}
-	return nil
+	in.first = uint64(len(in.rows))
+	var err error
+	if in.generatedID, err = in.firstGenerated(); err == nil && in.plan.NewID {
+		err = passHighest(in.Job, in.plan.Table)
+	}
+	return err
 }
 
 // place gives every row its id and its shard.
 func (in *insertion) place() error {
 	table := in.plan.Table
+	var odd []int // rows whose id is not a plain integer
 	for i := range in.rows {
-		in.pace(i)
+		pace(in.Job, i)
 		r := in.plan.Row(&in.Binding, i)
-		if r.IDFrom == router.Expression || r.KeyFrom == router.Expression && r.Shard < 0 {
-			return codec.Refuse("The key of table %s is an expression; give a constant", table.Name)
+		open := r.Shard == unknown && (r.KeyFrom == router.Expression || r.KeyFrom == router.Default && table.Key.DefaultIsExpression)
+		if (open || r.IDFrom == router.Expression) && !in.computed {
+			return errOpen
+		}
+		if r.IDFrom == router.Expression {
+			odd = append(odd, i)
 		}
 		in.rows[i] = row{Placed: router.Placed{Index: i}, shard: r.Shard, explicit: r.ID, generate: r.IDFrom == router.Generate}
 	}
 	if in.plan.AutoIncrement != nil {
+		if err := in.convertIDs(odd); err != nil {
+			return err
+		}
 		if err := in.generate(); err != nil {
+			return err
+		}
+	}
+	if in.many || table.Placer == nil || in.plan.NewKey || in.plan.NewID {
+		in.Atomic(true)
+		if err := in.FixClock(); err != nil {
 			return err
 		}
 	}
 	if table.Kind == catalog.Global {
 		return nil
 	}
+	return in.placeByKey()
+}
+
+// placeByKey places the rows whose key alone, as the client gave it, does not.
+func (in *insertion) placeByKey() error {
+	table := in.plan.Table
 	var open []*row
 	var keys [][]byte
 	for i := range in.rows {
+		pace(in.Job, i)
 		r := &in.rows[i]
 		if r.ID != 0 && table.Key == in.plan.AutoIncrement && table.Placer != nil {
-			r.shard, _ = table.Placer.Write(placement.Uint(r.ID))
+			if shard, sure := table.Placer.Write(placement.Uint(r.ID)); sure {
+				r.shard = shard
+			}
 		}
-		if r.shard < 0 {
-			open, keys = append(open, r), append(keys, in.plan.AppendKey(nil, &in.Binding, i, 0))
+		if r.shard != unknown {
+			continue
 		}
+		key, err := in.keyOf(r)
+		if err != nil {
+			return err
+		}
+		open, keys = append(open, r), append(keys, key)
 	}
 	if open == nil {
 		return nil
 	}
-	if table.Placer != nil {
-		return codec.Refuse("The key of table %s needs converting; give it in the column's own form", table.Name)
-	}
-	shards, err := findParents(in.Job, table, keys)
-	if err != nil {
-		return err
-	}
-	for i, r := range open {
-		if r.shard = shards[i]; r.shard < 0 {
-			return errOrphan(table)
+	shards, err := placeKeys(in.Job, table, keys)
+	for i := 0; i < len(open) && err == nil; i++ {
+		if open[i].shard = shards[i]; shards[i] == unknown {
+			err = errOrphan(in.Job, table)
 		}
 	}
-	return nil
+	return err
 }
 
-func (in *insertion) pace(i int) {
+// keyOf returns a row's key as a constant.
+func (in *insertion) keyOf(r *row) ([]byte, error) {
+	table := in.plan.Table
+	switch key := table.Key; {
+	case r.ID != 0 && key == in.plan.AutoIncrement:
+		return fmt.Appendf(nil, "%d", r.ID), nil
+	case in.plan.Row(&in.Binding, r.Index).KeyFrom != router.Default:
+		return in.plan.AppendKey(nil, &in.Binding, r.Index), nil
+	case key.Default == nil:
+		return []byte("NULL"), nil
+	case key.Charset == "" && isPlainInteger(key.Default):
+		return key.Default, nil
+	case bytes.HasPrefix(key.Default, []byte("0x")) || bytes.ContainsRune(key.Default, '?') || key.Charset == "" && key.Length > 0:
+		return nil, codec.Refuse("the default of %s.%s cannot be read exactly; give the key in the INSERT", table.Name, key.Name)
+	}
+	return fmt.Appendf(nil, "_utf8mb4 X'%x'", table.Key.Default), nil
+}
+
+func pace(j *session.Job, i int) {
 	if i%rowsPerTurn == rowsPerTurn-1 {
-		in.Task.Yield()
+		j.Task.Yield()
 	}
 }
 
 // round returns how many of the rows to send together.
 func (in *insertion) round(rows []row) int {
-	if len(rows) == 1 {
+	if len(rows) == 1 || in.plan.NewKey {
 		return 1
 	}
-	text := in.Statement.Rows[rows[0].Index:]
-	n, _ := slices.BinarySearchFunc(rows, text[0].Start+bytesPerRound, func(r row, end int32) int {
-		return int(in.Statement.Rows[r.Index].Start - end)
+	text := in.Statement.Rows
+	n, _ := slices.BinarySearchFunc(rows, text[rows[0].Index].Start+bytesPerRound, func(r row, end int32) int {
+		return cmp.Compare(text[r.Index].Start, end)
 	})
 	return max(1, min(n, 8*rowsPerTurn))
 }
@@ -150,8 +197,9 @@ func (in *insertion) round(rows []row) int {
 type shares map[int][]router.Placed
 
 // try sends rows to their shards.
-func (in *insertion) try(rows []row) (shares, []reply, error) {
-	global, parts := in.plan.Table.Kind == catalog.Global, shares{}
+func (in *insertion) try(rows []row) (parts shares, replies []reply, err error) {
+	db := in.plan.Table.Database
+	parts = shares{}
 	var shards []int
 	for _, r := range rows {
 		shard := max(r.shard, 0)
@@ -160,12 +208,21 @@ func (in *insertion) try(rows []row) (shares, []reply, error) {
 		}
 		parts[shard] = append(parts[shard], r.Placed)
 	}
-	if global {
-		first, err := onCopies(in.Job, func(shard int) (session.Step, error) { return in.step(shard, parts[0]), nil })
-		return parts, []reply{first}, err
+	if in.plan.Table.Kind == catalog.Global {
+		replies, err = onCopies(in.Job, db, func(shard int) session.Step { return in.step(shard, parts[0]) })
+		return parts, replies, err
 	}
 	slices.Sort(shards)
-	replies, err := fanOut(in.Job, shards, func(shard int) (session.Step, error) { return in.step(shard, parts[shard]), nil })
+	order := atOnce
+	if in.tree.Verb == syntax.Replace || in.tree.Ignore || in.tree.Set != nil {
+		order = inTurn // these expect to meet other writers' rows
+	}
+	replies, err = fanOut(in.Job, db, shards, order, func(shard int) session.Step { return in.step(shard, parts[shard]) })
+	for i := 0; i < len(replies) && err == nil; i++ {
+		if r := &replies[i]; in.many && len(parts[r.shard]) == 1 && codec.ErrorCode(r.err) == codec.ErBadNull && !strict(in.Job) {
+			err = in.retryLoneRow(r, parts[r.shard])
+		}
+	}
 	return parts, replies, err
 }
 
@@ -173,7 +230,7 @@ func (in *insertion) try(rows []row) (shares, []reply, error) {
 // anew, so parameters become literals unless they are long.
 func (in *insertion) step(shard int, rows []router.Placed) session.Step {
 	b := &in.Binding
-	b.Inline = !in.Binary || !slices.ContainsFunc(b.Params, func(p codec.Param) bool { return len(p.Value) > 16<<10 })
+	b.Inline = !in.Binary || !slices.ContainsFunc(b.Params, func(p codec.Param) bool { return len(p.Value) > longParam })
 	in.SQL = in.plan.AppendSQL(in.SQL[:0], b, shard, rows)
 	return session.Step{
 		Shard: in.Shards()[shard], SQL: in.SQL, Prepared: !b.Inline, Used: b.Used, InDatabase: in.Plan.NeedsDatabase, Writes: true,
@@ -189,72 +246,18 @@ func (in *insertion) send(rows []row) error {
 	if firstError(replies) != nil {
 		return in.firstFailure(rows, parts, replies)
 	}
-	last := max(rows[len(rows)-1].shard, 0)
-	id := in.insertID
+	var lastID uint64 // a server reports that of the last row
 	for _, r := range replies {
-		if in.add(r.OK); len(r.Info) == 0 {
-			in.second += in.duplicates(r.AffectedRows)
-		}
-		if r.InsertID != 0 && (r.shard == last || id == 0) {
-			id = r.InsertID // a server reports the last row's
+		if in.addInserted(r.OK, in.tree.Ignore); r.shard == max(rows[len(rows)-1].shard, 0) {
+			lastID = r.InsertID
 		}
 	}
-	in.insertID = id
-	in.warn(in.Job, replies, func(r *reply) []numbered { return in.numberWarnings(parts[r.shard], r.warnings.List) })
-	return nil
-}
-
-// duplicates is what the info text would say of one row, for which a server sends none.
-func (in *insertion) duplicates(affected uint64) uint64 {
-	if in.tree.Ignore {
-		return 1 - min(affected, 1)
-	}
-	return max(affected, 1) - 1
-}
-
-// numberWarnings gives a shard's warnings the client's row numbers.
-func (in *insertion) numberWarnings(rows []router.Placed, warnings []session.Warning) []numbered {
-	list, at := make([]numbered, len(warnings)), 0
-	for i, w := range warnings {
-		var row int
-		if w.Message, row = renumber(w.Message, indexIn(rows)); row >= 0 {
-			at = row
-		}
-		list[i] = numbered{indexIn(rows)(at), w}
-		if row < 0 && w.Code == codec.ErDupEntry {
-			at++
-		}
-	}
-	return list
-}
-
-func indexIn(rows []router.Placed) func(int) int {
-	return func(n int) int { return rows[min(n, len(rows)-1)].Index }
-}
-
-// firstFailure returns the error that one server would have met first. Few
-// errors name their row. But a shard that failed has undone its share, so the
-// rows of those shards can be tried again, by halves, until only one fails.
-func (in *insertion) firstFailure(rows []row, parts shares, replies []reply) error {
-	var failure error
-	var later []row
-	for {
-		failed := slices.DeleteFunc(replies, func(r reply) bool { return r.err == nil })
-		if len(failed) > 0 {
-			e := *session.AsError(failed[0].err)
-			e.Message, _ = renumber(e.Message, indexIn(parts[failed[0].shard]))
-			failure, later = &e, slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
-				return !slices.ContainsFunc(failed, func(f reply) bool { return f.shard == r.shard })
-			})
-		}
-		if len(failed) == 1 || len(later) == 0 {
-			return failure
-		}
-		half := (len(later) + 1) / 2
-		rows, later = later[:half], later[half:]
-		var err error
-		if parts, replies, err = in.try(rows); err != nil {
+	in.insertID = cmp.Or(lastID, in.insertID)
+	if in.plan.NewKey {
+		if err := in.followKey(&replies[0]); err != nil {
 			return err
 		}
 	}
+	in.warn(in.Job, replies, func(r *reply) []numbered { return in.numberWarnings(r, parts[r.shard]) })
+	return nil
 }

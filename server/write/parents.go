@@ -27,42 +27,51 @@ func physical(j *session.Job, table *catalog.Table, shard int) string {
 }
 
 // read returns a step that only reads.
-func read(j *session.Job, shard int, format string, args ...any) session.Step {
-	return session.Step{Shard: j.Shards()[shard], SQL: fmt.Appendf(nil, format, args...)}
+func read(db *catalog.Database, shard int, format string, args ...any) session.Step {
+	return session.Step{Shard: db.Shards[shard], SQL: fmt.Appendf(nil, format, args...)}
 }
 
-func errOrphan(table *catalog.Table) error {
-	return codec.Errorf(codec.ErNoReferencedRow, "Cannot add or update a child row: no row of %s has the %s that %s.%s names; insert the parent first",
+// errOrphan is the error for a child row without a parent: that of its foreign
+// key if it has one, and otherwise a refusal.
+func errOrphan(j *session.Job, table *catalog.Table) error {
+	cause := fmt.Sprintf("no row of %s has the %s that %s.%s names; insert the parent first",
 		table.Parent.Name, table.ParentColumn.Name, table.Name, table.Key.Name)
+	if checksForeignKeys(j) && slices.ContainsFunc(table.ForeignKeys, func(fk *catalog.ForeignKey) bool {
+		return fk.RefTable == table.Parent.Name && slices.ContainsFunc(fk.Columns, table.IsKey)
+	}) {
+		return codec.Errorf(codec.ErNoReferencedRow, "Cannot add or update a child row: a foreign key constraint fails (%s)", cause)
+	}
+	return codec.Refuse("a child row lives with its parent, but %s", cause)
 }
 
-// findParents returns, for each of some keys of a child table, the shard that
-// has the parent row, or -1. It locks those rows, so that they stay there.
+// findParents sets each of shards that is unknown to the one that has the parent
+// row for that key, if there is one. It locks those rows, so that they stay there.
 //
 // A locking read that finds nothing locks a gap, and would hold up the insertion
 // of other parents. So a plain read says where to look, and all shards are asked
 // with locks only for the keys that it missed.
-func findParents(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, error) {
+func findParents(j *session.Job, table *catalog.Table, keys [][]byte, shards []int) error {
 	if table.ParentColumn == nil {
-		return nil, codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", table.Database.Name, table.Parent.Name)
+		return codec.Refuse("a row of %s lives with its parent, but table %s does not exist; create and fill that first", table.Name, table.Parent.Name)
 	}
 	s := parentSearch{Job: j, table: table, shards: map[string]int{}}
 	var distinct [][]byte
-	for _, key := range keys {
-		if _, seen := s.shards[string(key)]; !seen {
-			s.shards[string(key)], distinct = -1, append(distinct, key)
+	for i, key := range keys {
+		if _, seen := s.shards[string(key)]; !seen && shards[i] == unknown {
+			s.shards[string(key)], distinct = unknown, append(distinct, key)
 		}
 	}
 	for batch := range slices.Chunk(distinct, keysPerRead) {
 		if err := s.find(batch); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	shards := make([]int, len(keys))
 	for i, key := range keys {
-		shards[i] = s.shards[string(key)]
+		if shards[i] == unknown {
+			shards[i] = s.shards[string(key)]
+		}
 	}
-	return shards, nil
+	return nil
 }
 
 type parentSearch struct {
@@ -73,7 +82,7 @@ type parentSearch struct {
 
 func (s *parentSearch) find(keys [][]byte) error {
 	const lock = " LOCK IN SHARE MODE"
-	toAll := func(keys [][]byte) [][][]byte { return slices.Repeat([][][]byte{keys}, len(s.Shards())) }
+	toAll := func(keys [][]byte) [][][]byte { return slices.Repeat([][][]byte{keys}, len(s.table.Database.Shards)) }
 	found, err := s.ask(toAll(keys), "")
 	if err == nil {
 		found, err = s.ask(found, lock)
@@ -97,20 +106,24 @@ func (s *parentSearch) find(keys [][]byte) error {
 
 // ask gives each shard a list of keys, and returns those for which it has a parent.
 func (s *parentSearch) ask(lists [][][]byte, lock string) ([][][]byte, error) {
-	shards := slices.DeleteFunc(allShards(s.Job), func(shard int) bool { return len(lists[shard]) == 0 })
+	db, p := s.table.Database, atOnce
+	if lock != "" {
+		p = inTurn
+	}
+	shards := slices.DeleteFunc(allShards(db), func(shard int) bool { return len(lists[shard]) == 0 })
 	column := quote(s.Job, s.table.ParentColumn.Name)
-	replies, err := everywhere(s.Job, shards, func(shard int) (session.Step, error) {
+	replies, err := everywhere(s.Job, db, shards, p, func(shard int) session.Step {
 		var cases []byte
 		for i, key := range lists[shard] {
 			cases = fmt.Appendf(cases, " WHEN %s THEN %d", key, i)
 		}
-		return read(s.Job, shard, "SELECT DISTINCT CAST(CASE %s%s END AS BINARY) FROM %s WHERE %[1]s IN (%[4]s)%s%s",
-			column, cases, physical(s.Job, s.table.Parent, shard), bytes.Join(lists[shard], []byte(",")), allRows, lock), nil
+		return read(db, shard, "SELECT DISTINCT CAST(CASE %s%s END AS BINARY) FROM %s WHERE %[1]s IN (%[4]s)%s%s",
+			column, cases, physical(s.Job, s.table.Parent, shard), bytes.Join(lists[shard], []byte(",")), allRows, lock)
 	})
 	found := make([][][]byte, len(lists))
 	for _, r := range replies {
-		for i := 0; r.err == nil && i < len(r.Rows); i++ {
-			if cell := r.Rows[i][0]; cell != nil {
+		for _, row := range r.Rows {
+			if cell := row[0]; cell != nil {
 				found[r.shard] = append(found[r.shard], lists[r.shard][number(cell)])
 			}
 		}

@@ -2,6 +2,7 @@ package write
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,10 +14,11 @@ import (
 
 // Codes that only writes meet.
 const (
-	erAutoincRange  = 167 // MariaDB's
-	erDeprecated    = 1287
-	erDeprecatedAlt = 1681
-	erCheckViolated = 3819
+	erAutoincRange     = 167 // MariaDB's
+	erDeprecated       = 1287
+	erDeprecatedAlt    = 1681
+	erCheckViolated    = 3819
+	erConstraintFailed = 4025 // MariaDB's
 )
 
 // tally adds up replies to what one server would have answered.
@@ -100,15 +102,75 @@ func (t *tally) answer(j *session.Job, format string) error {
 	return nil
 }
 
+// outcome is the tally of an INSERT or REPLACE.
+type outcome struct {
+	tally
+	// generatedID is the first generated id that a row was inserted with.
+	generatedID uint64
+}
+
+// addInserted counts a reply. For a single row a server sends no info text.
+func (o *outcome) addInserted(ok codec.OK, ignore bool) {
+	switch o.add(ok); {
+	case len(ok.Info) > 0:
+	case ignore:
+		o.second += 1 - min(ok.AffectedRows, 1)
+	default:
+		o.second += max(ok.AffectedRows, 1) - 1
+	}
+}
+
+// merge adds the outcome of later rows.
+func (o *outcome) merge(later outcome) {
+	o.affected, o.first, o.second = o.affected+later.affected, o.first+later.first, o.second+later.second
+	o.insertID, o.generatedID = cmp.Or(later.insertID, o.insertID), cmp.Or(o.generatedID, later.generatedID)
+}
+
+// report is answer for an INSERT or REPLACE of one row or of many.
+func (o *outcome) report(j *session.Job, many bool) error {
+	o.insertID = cmp.Or(o.generatedID, o.insertID)
+	format := ""
+	if many {
+		format = insertInfo
+	}
+	err := o.answer(j, format)
+	if err == nil && (o.generatedID != 0 || j.Plan.SetsLastInsertID && j.Plan.Analysis.Tree.Set != nil && o.insertID != 0) {
+		j.Values.LastInsertID = o.insertID
+	}
+	return err
+}
+
 var atRow = regexp.MustCompile(` at row (\d+)$`)
 
-// renumber puts the client's row number into a message, given what a shard's
-// row, from 0, is among the client's. It returns the shard's row, or -1.
+// renumber puts the client's row number into a message. original maps a shard's
+// rows to the client's, both from 0. It returns the client's row, or -1.
 func renumber(message string, original func(row int) int) (string, int) {
 	m := atRow.FindStringSubmatchIndex(message)
 	if m == nil {
 		return message, -1
 	}
-	row := max(int(number([]byte(message[m[2]:])))-1, 0)
-	return message[:m[2]] + strconv.Itoa(original(row)+1), row
+	row := original(max(int(number([]byte(message[m[2]:])))-1, 0))
+	return message[:m[2]] + strconv.Itoa(row+1), row
+}
+
+func renumberError(err error, original func(row int) int) error {
+	e, ok := errors.AsType[*codec.Error](err)
+	if !ok {
+		return err
+	}
+	if message, row := renumber(e.Message, original); row >= 0 {
+		return &codec.Error{Code: e.Code, State: e.State, Message: message}
+	}
+	return err
+}
+
+// renumberAll renumbers a reply's warnings. One that names no row counts as the last one's that does.
+func renumberAll(r *reply, original func(row int) int) []numbered {
+	list, at := make([]numbered, len(r.warnings.List)), original(0)
+	for i, w := range r.warnings.List {
+		message, row := renumber(w.Message, original)
+		w.Message, at = message, max(at, row)
+		list[i] = numbered{at, w}
+	}
+	return list
 }

@@ -24,7 +24,7 @@ func Run(j *session.Job, route router.Route) error {
 	case router.Split:
 		return runInsert(j)
 	}
-	return route.Refusal()
+	return runGeneral(j)
 }
 
 // runAsWritten gives each shard the statement itself.
@@ -33,14 +33,12 @@ func runAsWritten(j *session.Job, route router.Route) error {
 	if err := j.FixClock(); err != nil {
 		return err
 	}
-	step := func(shard int) (session.Step, error) { return j.Step(shard), nil }
 	var replies []reply
 	var err error
 	if route.Way == router.Broadcast {
-		replies = make([]reply, 1)
-		replies[0], err = onCopies(j, step)
+		replies, err = onCopies(j, j.Plan.Database, j.Step)
 	} else {
-		replies, err = fanOut(j, slices.Collect(route.Shards.Shards()), step)
+		replies, err = fanOut(j, j.Plan.Database, slices.Collect(route.Shards.Shards()), inTurn, j.Step)
 	}
 	if err == nil {
 		err = firstError(replies)

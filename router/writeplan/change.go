@@ -1,0 +1,212 @@
+package writeplan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// Change is an UPDATE or a DELETE. Read finds the rows and locks them, and each
+// target's rows are then written by their locators.
+type Change struct {
+	Read Query
+	// Targets are in the order in which to write them.
+	Targets []*Target
+	// Joined says that Read may give a row more than once. Only the first counts.
+	Joined bool
+	// Ordered says that rows must be written in the order of Read.
+	Ordered bool
+}
+
+// Target is a table that a Change writes. From index At on, each row of Read has
+// a cell for each part of its Locator and then one for each of its Values.
+type Target struct {
+	Table *catalog.Table
+	// Kind is Sharded, Global or that of a table on the first shard.
+	Kind    resolve.SourceKind
+	At      int
+	Locator Locator
+	Values  []Value
+	// NewKey is the one of Values that is assigned to the shard key, or -1.
+	NewKey int
+	// SetsID says that the AUTO_INCREMENT column of a distributed table is assigned.
+	SetsID bool
+	// Steady says that the locator still finds a row when its last value is
+	// assigned, so that one statement can give several rows different values.
+	Steady bool
+
+	verb string
+	set  *splice.Template
+}
+
+// PlanChange plans an UPDATE or a DELETE. Its error is a *codec.Error.
+func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
+	x := newBuilder(p, b, o)
+	x.lockSources(nil)
+	q := x.a.Tree.Query
+	c := &Change{Joined: q.From.IsJoin(), Ordered: q.OrderBy != nil}
+	var fields []splice.Piece
+	cells := 0
+	field := func(pieces ...splice.Piece) {
+		if cells > 0 {
+			fields = append(fields, splice.Text(", "))
+		}
+		// An alias that a column also had would hide it from ORDER BY.
+		fields = append(append(fields, pieces...), splice.Text(fmt.Sprintf(" AS `#%d`", cells)))
+		cells++
+	}
+	order := splice.Tokens(q.Clauses.OrderBy)
+	for _, s := range x.a.Root.Sources {
+		if !s.Written {
+			continue
+		}
+		t, err := x.target(s, c.Joined)
+		if err != nil {
+			return nil, err
+		}
+		t.At, c.Targets = cells, append(c.Targets, t)
+		for _, part := range t.Locator.Parts {
+			field(splice.Text(part.fetch))
+		}
+		for _, v := range t.Values {
+			field(x.selected(v)...)
+		}
+		if t.NewKey >= 0 && !c.Ordered && !c.Joined && t.Table.Primary != nil {
+			// Whether a new key collides with an old one depends on the order.
+			order, c.Ordered = splice.Text("ORDER BY "+x.indexOrder(t.Table.Primary)), true
+		}
+	}
+	if len(c.Targets) > 1 && slices.ContainsFunc(c.Targets, func(t *Target) bool { return t.NewKey >= 0 }) {
+		return nil, codec.Refuse("an UPDATE of several tables changes a shard key; change the key in a statement of its own")
+	}
+	if x.a.Tree.Verb == syntax.Delete {
+		c.Targets = referrersFirst(c.Targets)
+	}
+	space := splice.Text(" ")
+	c.Read = x.query(slices.Concat([]splice.Piece{splice.Tokens(q.Clauses.With), splice.Text(" SELECT ")}, fields, []splice.Piece{
+		splice.Text(" FROM "), splice.Tokens(q.From.Span), space, splice.Tokens(q.Clauses.Where), space, order, space,
+		splice.Tokens(q.Clauses.Limit), x.unlimited(q), splice.Text(" FOR UPDATE"),
+	})...)
+	return c, nil
+}
+
+func (x *builder) indexOrder(index *catalog.Index) string {
+	var parts []string
+	for _, part := range index.Parts {
+		if parts = append(parts, x.quote(part.Column.Name)); part.Descending {
+			parts[len(parts)-1] += " DESC"
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// referrersFirst orders targets so that no foreign key between them is in the way.
+func referrersFirst(left []*Target) (ordered []*Target) {
+	for len(left) > 0 {
+		i := max(0, slices.IndexFunc(left, func(t *Target) bool {
+			return !slices.ContainsFunc(t.Table.ReferencedBy, func(fk *catalog.ForeignKey) bool {
+				return fk.Table != t.Table && slices.ContainsFunc(left, func(o *Target) bool { return o.Table == fk.Table })
+			})
+		}))
+		ordered = append(ordered, left[i])
+		left = slices.Delete(left, i, i+1)
+	}
+	return ordered
+}
+
+func (x *builder) target(s *resolve.Source, joined bool) (*Target, error) {
+	tree := x.a.Tree
+	t := &Target{Table: x.table(s), Kind: s.Kind, NewKey: -1, Steady: true, verb: string(tree.Verb)}
+	if t.Table == nil {
+		return nil, codec.Refuse("the statement writes to %s, which is no base table, and reads other shards; write to the table itself", s.Alias)
+	}
+	if tree.Ignore {
+		t.verb += " IGNORE"
+	}
+	t.Locator = x.locator(s, t.Table)
+	if tree.Verb == syntax.Delete {
+		t.verb += " FROM"
+	} else if err := x.assign(s, t, joined); err != nil {
+		return nil, err
+	}
+	if t.Locator.Keyless && (s.Nullable || t.NewKey >= 0 || joined && tree.Verb == syntax.Update) {
+		return nil, codec.Refuse("table %s has no primary key, so the rows that this statement means cannot be told apart; add one", t.Table.Name)
+	}
+	return t, nil
+}
+
+// assign makes the target's SET list. It names the target's columns without a
+// qualifier, and stays in order: a server assigns from left to right.
+func (x *builder) assign(s *resolve.Source, t *Target, joined bool) error {
+	assigned := map[string]bool{}
+	h := &hoister{builder: x, target: s, edits: x.plan.Edits(x.st)}
+	h.late = func(e *syntax.Expr) bool { return h.names(e, func(name string) bool { return assigned[name] }) }
+	var list []splice.Piece
+	touched := false // a column of the locator
+	for _, a := range x.a.Tree.Set {
+		if joined && !h.isOwn(a.Column) {
+			continue
+		}
+		a.Value.Walk(func(e *syntax.Expr) bool {
+			if e.Kind == syntax.Column && h.isOwn(e) {
+				h.edits.Replace(e.Span, h.edits.Names(e.Name.Column))
+			}
+			return true
+		})
+		to, before := column(t.Table, a.Column.Name.Column), len(h.values)
+		if err := x.assignment(h, t, to, a.Value); err != nil {
+			return err
+		}
+		t.Steady = t.Steady && (!touched || len(h.values) == before)
+		touched = touched || t.Locator.Has(to)
+		t.SetsID = t.SetsID || to != nil && to.AutoIncrement && (s.Kind == resolve.Sharded || s.Kind == resolve.Global)
+		if list != nil {
+			list = append(list, splice.Text(", "))
+		}
+		list = append(list, h.edits.Names(a.Column.Name.Column), splice.Text(" = "), splice.Tokens(a.Value.Span))
+		assigned[strings.ToLower(a.Column.Name.Column)] = true
+	}
+	t.Values, t.set = h.values, h.edits.Template(list...)
+	return nil
+}
+
+func (x *builder) assignment(h *hoister, t *Target, to *catalog.Column, value *syntax.Expr) error {
+	own, _ := x.a.Column(value)
+	switch {
+	case to == nil:
+	case t.Kind == resolve.Global && value.Kind == syntax.Default && router.HasVolatileDefault(to):
+		return errVolatileDefault(t.Table, to)
+	case t.Kind != resolve.Sharded || to != t.Table.Key || own.Source == h.target && own.Definition() == to:
+	case h.late(value):
+		return codec.Refuse("the new shard key of %s depends on an earlier assignment; put %s first in the SET list", t.Table.Name, to.Name)
+	default:
+		t.NewKey = len(h.values)
+		h.take(value, true, to)
+		return nil
+	}
+	return h.hoist(value, true, to)
+}
+
+// AppendSQL appends the statement for a table's physical name, up to where its
+// WHERE clause goes. Each of values is the SQL for one of t.Values.
+func (t *Target) AppendSQL(dst []byte, b *router.Binding, table string, values [][]byte) []byte {
+	dst = fmt.Appendf(dst, "%s %s", t.verb, table)
+	if t.set == nil {
+		return dst
+	}
+	return render(append(dst, " SET "...), t.set, b, values)
+}
+
+// Describe returns the statement as it is shown, with ? for what Read gives.
+func (t *Target) Describe(b *router.Binding) string {
+	row := placeholders(len(t.Locator.Parts))
+	sql := t.AppendSQL(nil, b, t.Table.Name, placeholders(len(t.Values)))
+	return string(t.Locator.AppendAny(append(sql, " WHERE "...), [][][]byte{row}))
+}

@@ -1,0 +1,119 @@
+package writeplan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/resolve"
+)
+
+// Locator finds a row again: by a unique key, and by the shard key, since
+// another shard may have the same value of any other.
+type Locator struct {
+	Parts []Part
+	// Key is the part that is the shard key, or -1.
+	Key int
+	// Keyless says that the table has no unique key. The last part is then a digest
+	// of the row, and finds all identical ones, of which any will do.
+	Keyless bool
+}
+
+// Part is one comparison of a Locator.
+type Part struct {
+	// Form turns its cell into a literal.
+	Form   carry.Form
+	Column *catalog.Column // nil for a digest
+	// Compared is the SQL that equals the literal.
+	Compared string
+
+	fetch string
+}
+
+func (x *builder) locator(s *resolve.Source, t *catalog.Table) Locator {
+	qualifier := x.quote(s.Alias) + "."
+	if name := s.Node.Name; name.Database != "" && s.Node.Alias == "" {
+		qualifier = x.quote(name.Database) + "." + qualifier
+	}
+	columns := identifying(t)
+	l := Locator{Key: -1, Keyless: columns == nil}
+	if s.Kind == resolve.Sharded {
+		if !slices.Contains(columns, t.Key) {
+			columns = append(columns, t.Key)
+		}
+		l.Key = slices.Index(columns, t.Key)
+	}
+	for _, c := range columns {
+		form, name := carry.Of(c), x.quote(c.Name)
+		part := Part{Form: form, Column: c, Compared: name, fetch: form.Fetch(qualifier + name)}
+		if form == carry.Timestamp { // in the session's zone, an hour can occur twice
+			part.Form, part.Compared = carry.Number, form.Fetch(name)
+		}
+		l.Parts = append(l.Parts, part)
+	}
+	if l.Keyless {
+		l.Parts = append(l.Parts, Part{Form: carry.Bytes, Compared: x.digest(t, ""), fetch: x.digest(t, qualifier)})
+	}
+	return l
+}
+
+// identifying returns the columns of a key that no two rows share, or nil.
+func identifying(t *catalog.Table) []*catalog.Column {
+	for _, index := range append([]*catalog.Index{t.Primary}, t.Indexes...) {
+		if index == nil || !index.Unique || slices.ContainsFunc(index.Parts, func(p catalog.IndexPart) bool { return p.Column == nil || p.Column.Nullable }) {
+			continue
+		}
+		var columns []*catalog.Column
+		for _, part := range index.Parts {
+			columns = append(columns, part.Column)
+		}
+		return columns
+	}
+	return nil
+}
+
+func (x *builder) digest(t *catalog.Table, qualifier string) string {
+	var cells []string
+	for _, c := range t.Columns {
+		value := qualifier + x.quote(c.Name)
+		if form := carry.Of(c); form != carry.JSON && form != carry.Bytes {
+			value = form.Fetch(value)
+		}
+		if !c.Generated {
+			cells = append(cells, "IFNULL(SHA2(CAST("+value+" AS BINARY),256),0)")
+		}
+	}
+	return "UNHEX(SHA2(CAST(CONCAT_WS('-'," + strings.Join(cells, ",") + ") AS BINARY),256))"
+}
+
+// Has reports whether a change of c may change the locator of a row.
+func (l *Locator) Has(c *catalog.Column) bool {
+	return slices.ContainsFunc(l.Parts, func(p Part) bool { return p.Column == c || p.Column == nil || p.Column.Generated })
+}
+
+// Append appends the condition for the row that has the given literals.
+func (l *Locator) Append(dst []byte, row [][]byte) []byte {
+	for i, part := range l.Parts {
+		if i > 0 {
+			dst = append(dst, " AND "...)
+		}
+		if dst = append(dst, part.Compared...); string(row[i]) == "NULL" {
+			dst = append(dst, " IS NULL"...)
+		} else {
+			dst = append(append(dst, " = "...), row[i]...)
+		}
+	}
+	return dst
+}
+
+// AppendAny appends the condition for any of some rows.
+func (l *Locator) AppendAny(dst []byte, rows [][][]byte) []byte {
+	for i, row := range rows {
+		if i > 0 {
+			dst = append(dst, " OR "...)
+		}
+		dst = l.Append(dst, row)
+	}
+	return dst
+}

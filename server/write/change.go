@@ -1,0 +1,248 @@
+package write
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/syntax"
+	"github.com/caracal-proxy/caracal/router/writeplan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// rowsPerWrite is how many rows one UPDATE or DELETE of ours names. Each row
+	// looks through them for its values.
+	rowsPerWrite = 200
+	// maxJoined bounds the rows of a joined UPDATE, which must be remembered.
+	maxJoined = 2 << 20
+)
+
+// changing is an UPDATE or DELETE on one of its targets.
+type changing struct {
+	*session.Job
+	target *writeplan.Target
+	*tally
+	ordered bool
+	updates bool
+	rows    *backlog
+	seen    map[[16]byte]struct{} // nil unless a row may be read twice
+	written int
+}
+
+// found is a row that is to be written.
+type found struct {
+	index           int // among the target's rows
+	shard           int // unknown, if it may be any
+	locator, values [][]byte
+}
+
+func runChange(j *session.Job, options writeplan.Options) error {
+	plan, err := writeplan.PlanChange(j.Plan, &j.Binding, options)
+	if err != nil {
+		return err
+	}
+	var sum tally
+	updates := j.Plan.Analysis.Tree.Verb == syntax.Update
+	targets := make([]*changing, len(plan.Targets))
+	for i, t := range plan.Targets {
+		targets[i] = &changing{Job: j, target: t, tally: &sum, ordered: plan.Ordered, updates: updates, rows: newBacklog(j)}
+		if plan.Joined && updates {
+			targets[i].seen = map[[16]byte]struct{}{}
+		}
+	}
+	defer func() {
+		for _, c := range targets {
+			c.rows.close()
+		}
+	}()
+	err = query(j, plan.Read, func(columns []codec.Column, cells [][]byte) error {
+		for _, c := range targets {
+			if err := c.keep(columns[c.target.At:], cells[c.target.At:]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for i := 0; i < len(targets) && err == nil; i++ {
+		err = targets[i].run()
+	}
+	if err != nil {
+		return err
+	}
+	if sum.insertID = 0; j.Plan.SetsLastInsertID && sum.first > 0 {
+		sum.insertID = j.Values.LastInsertID
+	}
+	if updates {
+		return sum.answer(j, updateInfo)
+	}
+	return sum.answer(j, "")
+}
+
+// keep stores a row of the read: its shard, its locator and its values.
+func (c *changing) keep(columns []codec.Column, cells [][]byte) error {
+	parts := len(c.target.Locator.Parts)
+	if !slices.ContainsFunc(cells[:parts], func(cell []byte) bool { return cell != nil }) {
+		return nil // an outer join found nothing
+	}
+	row, shard := make([][]byte, 1+parts+len(c.target.Values)), 0
+	for i, part := range c.target.Locator.Parts {
+		var text []byte
+		var err error
+		if cells[i] != nil {
+			text, err = codec.AppendAsText([]byte{}, cells[i], &columns[i])
+		}
+		if err == nil {
+			row[1+i], err = part.Form.AppendLiteral(nil, text)
+		}
+		if err != nil {
+			return err
+		}
+		if i == c.target.Locator.Key {
+			shard = storedShard(c.target.Table, text)
+		}
+	}
+	if c.seen != nil {
+		sum := sha256.Sum256(bytes.Join(row[1:1+parts], []byte(",")))
+		if _, again := c.seen[[16]byte(sum[:16])]; again {
+			return nil
+		}
+		if c.seen[[16]byte(sum[:16])] = struct{}{}; len(c.seen) > maxJoined {
+			return codec.Refuse("an UPDATE that joins across shards can change %d rows of a table; run it in ranges of the key", maxJoined)
+		}
+	}
+	for i, v := range c.target.Values {
+		var err error
+		if row[1+parts+i], err = literal(cells[parts+i], &columns[parts+i], v); err != nil {
+			return err
+		}
+	}
+	row[0] = strconv.AppendInt(nil, int64(shard), 10)
+	return c.rows.push(row)
+}
+
+func (c *changing) run() error {
+	parts := len(c.target.Locator.Parts)
+	err := c.rows.drain(rowsPerWrite, func(batch [][][]byte) error {
+		rows := make([]found, len(batch))
+		for i, row := range batch {
+			shard, _ := strconv.Atoi(string(row[0])) // our own number
+			rows[i] = found{c.written + i, shard, row[1 : 1+parts], row[1+parts:]}
+		}
+		c.written += len(rows)
+		if c.target.NewKey >= 0 {
+			return c.rekey(rows)
+		}
+		return c.write(rows)
+	})
+	if err == nil && c.target.SetsID && c.written > 0 {
+		err = passHighest(c.Job, c.target.Table)
+	}
+	return err
+}
+
+// write writes rows where they are, with as few statements as is exact.
+func (c *changing) write(rows []found) error {
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && c.together(rows[0], rows[n]) {
+			n++
+		}
+		if err := c.send(rows[:n]); err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	return nil
+}
+
+func (c *changing) together(a, b found) bool {
+	return !c.oneByOne() && (c.target.Steady || slices.EqualFunc(a.values, b.values, bytes.Equal))
+}
+
+// oneByOne reports whether each row that was read stands for just one of several identical ones.
+func (c *changing) oneByOne() bool {
+	return c.target.Locator.Keyless && !c.Plan.Analysis.Tree.Query.From.IsJoin()
+}
+
+func (c *changing) send(rows []found) error {
+	db, shares := c.target.Table.Database, map[int][]found{}
+	var shards []int
+	for _, shard := range allShards(db) {
+		for _, r := range rows {
+			if r.shard == shard || r.shard == unknown || c.target.Kind == resolve.Global {
+				shares[shard] = append(shares[shard], r)
+			}
+		}
+		if shares[shard] != nil {
+			shards = append(shards, shard)
+		}
+	}
+	step := func(shard int) session.Step {
+		return session.Step{Shard: db.Shards[shard], SQL: c.statement(shard, shares[shard]), Writes: true}
+	}
+	var replies []reply
+	var err error
+	if c.target.Kind == resolve.Global {
+		replies, err = onCopies(c.Job, db, step)
+	} else {
+		replies, err = fanOut(c.Job, db, shards, atOnce, step) // the rows are locked already
+	}
+	if err != nil {
+		return err
+	}
+	indexOn := func(shard int) func(int) int {
+		return func(n int) int { return shares[shard][min(n, len(shares[shard])-1)].index }
+	}
+	var failed *reply
+	for i, r := range replies {
+		if r.err == nil {
+			c.add(r.OK)
+		} else if failed == nil || shares[r.shard][0].index < shares[failed.shard][0].index {
+			failed = &replies[i]
+		}
+	}
+	if failed != nil {
+		return renumberError(failed.err, indexOn(failed.shard))
+	}
+	c.warn(c.Job, replies, func(r *reply) []numbered { return renumberAll(r, indexOn(r.shard)) })
+	return nil
+}
+
+// statement returns the SQL that writes a shard's rows.
+func (c *changing) statement(shard int, rows []found) []byte {
+	byRow := func(value func(found) []byte) []byte {
+		sql := []byte("CASE")
+		for _, r := range rows {
+			sql = fmt.Appendf(c.target.Locator.Append(append(sql, " WHEN "...), r.locator), " THEN %s", value(r))
+		}
+		return append(sql, " END"...)
+	}
+	values := slices.Clone(rows[0].values)
+	for i := range values {
+		if slices.ContainsFunc(rows, func(r found) bool { return !bytes.Equal(r.values[i], values[i]) }) {
+			values[i] = byRow(func(r found) []byte { return r.values[i] })
+		}
+	}
+	sql := c.target.AppendSQL(nil, &c.Binding, physical(c.Job, c.target.Table, shard), values)
+	sql = c.target.Locator.AppendAny(append(sql, " WHERE "...), locators(rows))
+	switch {
+	case c.oneByOne():
+		sql = append(sql, " LIMIT 1"...)
+	case c.ordered && len(rows) > 1:
+		sql = append(append(sql, " ORDER BY "...), byRow(func(r found) []byte { return strconv.AppendInt(nil, int64(r.index), 10) })...)
+	}
+	return sql
+}
+
+func locators(rows []found) [][][]byte {
+	all := make([][][]byte, len(rows))
+	for i, r := range rows {
+		all[i] = r.locator
+	}
+	return all
+}

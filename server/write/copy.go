@@ -1,0 +1,151 @@
+package write
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/writeplan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// copying is an INSERT or REPLACE whose rows are computed first, and then
+// inserted as constants.
+type copying struct {
+	*session.Job
+	plan *writeplan.Copy
+	many bool // the client's statement is not one of a single row
+	outcome
+}
+
+func runCopy(j *session.Job, options writeplan.Options) error {
+	plan, err := writeplan.PlanCopy(j.Plan, &j.Binding, options)
+	if err != nil {
+		return err
+	}
+	c := &copying{Job: j, plan: plan, many: plan.Read.SQL != nil || plan.Len() > 1}
+	if plan.Read.SQL != nil {
+		err = c.fromQuery()
+	} else {
+		err = c.fromValues()
+	}
+	if err != nil {
+		return err
+	}
+	return c.report(j, c.many)
+}
+
+// fromValues inserts the rows together, so that their ids are consecutive.
+func (c *copying) fromValues() error {
+	rows := make([][]writeplan.Cell, c.plan.Len())
+	for i := range rows {
+		pace(c.Job, i)
+		rows[i] = c.plan.Row(i)
+	}
+	return c.insert(rows)
+}
+
+func (c *copying) fromQuery() error {
+	rows := newBacklog(c.Job)
+	defer rows.close()
+	var row [][]byte
+	err := query(c.Job, c.plan.Read, func(columns []codec.Column, cells [][]byte) error {
+		row = row[:0]
+		for i, cell := range cells {
+			v := writeplan.Value{Whole: true}
+			if late := i - len(cells) + len(c.plan.Late); late >= 0 {
+				v = c.plan.Late[late]
+			} else if i < len(c.plan.Columns) {
+				v = c.plan.Columns[i]
+			}
+			sql, err := literal(cell, &columns[i], v)
+			if err != nil {
+				return err
+			}
+			row = append(row, sql)
+		}
+		return rows.push(row)
+	})
+	if err != nil {
+		return err
+	}
+	return rows.drain(rowsPerTurn, func(batch [][][]byte) error {
+		cells := make([][]writeplan.Cell, len(batch))
+		for i, row := range batch {
+			own := len(row) - len(c.plan.Late)
+			cells[i] = append(c.plan.WithDefaults(constants(row[:own])), constants(row[own:])...)
+		}
+		return c.insert(cells)
+	})
+}
+
+func constants(literals [][]byte) []writeplan.Cell {
+	cells := make([]writeplan.Cell, len(literals))
+	for i, sql := range literals {
+		cells[i].SQL = sql
+	}
+	return cells
+}
+
+// insert inserts rows. One statement can take those that agree in what its
+// ON DUPLICATE KEY UPDATE needs.
+func (c *copying) insert(rows [][]writeplan.Cell) error {
+	if err := evaluate(c.Job, rows); err != nil {
+		return err
+	}
+	late := func(row []writeplan.Cell) []writeplan.Cell { return row[len(row)-len(c.plan.Late):] }
+	same := func(a, b writeplan.Cell) bool { return bytes.Equal(a.SQL, b.SQL) }
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && slices.EqualFunc(late(rows[0]), late(rows[n]), same) {
+			n++
+		}
+		if err := c.run(c.plan.AppendSQL(nil, rows[:n]), n); err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	return nil
+}
+
+// run runs one statement of constants, and adds it to the outcome.
+func (c *copying) run(sql []byte, rows int) error {
+	var out capture
+	sub, err := c.Sub(sql, nil, &out)
+	if err == nil {
+		sub.Warnings = &session.Diagnostics{}
+		err = sub.Dispatcher.Plan(sub)
+	}
+	if err != nil {
+		return err
+	}
+	var part outcome
+	if sub.Plan.Insert != nil {
+		in := newInsertion(sub)
+		in.many, in.computed = c.many, true
+		err = in.run()
+		part = in.outcome
+	} else {
+		part, err = relayInsert(sub, &out, rows)
+	}
+	shift := func(row int) int { return int(c.first) + row }
+	c.warn(c.Job, []reply{{warnings: *sub.Warnings}}, func(r *reply) []numbered { return renumberAll(r, shift) })
+	if err != nil {
+		return renumberError(err, shift)
+	}
+	c.merge(part)
+	return nil
+}
+
+// relayInsert runs an INSERT into a table of the first shard.
+func relayInsert(sub *session.Job, out *capture, rows int) (part outcome, err error) {
+	before := sub.Values.LastInsertID
+	err = sub.Execute()
+	part.addInserted(out.ok, sub.Plan.Analysis.Tree.Ignore)
+	part.first = uint64(rows)
+	if after := sub.Values.LastInsertID; after != before || out.ok.InsertID == before {
+		part.generatedID = after
+	}
+	sub.Values.LastInsertID = before // until the whole statement has succeeded
+	return part, err
+}

@@ -1,0 +1,152 @@
+package write
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/syntax"
+	"github.com/caracal-proxy/caracal/router/writeplan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// runGeneral runs a write by reading first. See package writeplan.
+func runGeneral(j *session.Job) error {
+	j.Atomic(true)
+	if err := check(j); err != nil {
+		return err
+	}
+	options, err := planOptions(j)
+	if err == nil {
+		err = j.FixClock()
+	}
+	if err != nil {
+		return err
+	}
+	if j.Plan.Analysis.Tree.Rows != nil {
+		return runCopy(j, options)
+	}
+	return runChange(j, options)
+}
+
+// check has the first shard, which has every table, find the faults of the
+// statement itself: the statements that are made from it may lack them.
+func check(j *session.Job) error {
+	a, host := j.Plan.Analysis, j.Shards()[0].Host
+	elsewhere := func(db *catalog.Database) bool { return db != nil && db.Shards[0].Host != host }
+	if j.Plan.Metadata != nil || len(j.Statement.Text) > bytesPerRound || slices.ContainsFunc(a.Functions, elsewhere) ||
+		slices.ContainsFunc(a.Sources, func(s *resolve.Source) bool { return elsewhere(s.Database) }) {
+		return nil
+	}
+	step := j.Step(0)
+	if _, err := j.Describe(&step); err != nil {
+		return err
+	}
+	if a.Tree.Rows != nil || a.Tree.Query.Limit != nil || j.Variable("sql_safe_updates") != "ON" {
+		return nil
+	}
+	j.Binding.Inline = true
+	step.SQL, step.Prepared = j.Plan.AppendSQL([]byte("EXPLAIN "), &j.Binding, 0), false
+	warnings := *j.Warnings
+	explained, err := j.Exec(&step)
+	if *j.Warnings = warnings; err != nil {
+		return err
+	}
+	cell := func(row [][]byte, name string) string {
+		return string(row[max(0, slices.IndexFunc(explained.Columns, func(c codec.Column) bool { return string(c.Name) == name }))])
+	}
+	for _, row := range explained.Rows {
+		written := func(s *resolve.Source) bool { return s.Written && s.Alias == cell(row, "table") }
+		if kind := cell(row, "type"); (kind == "ALL" || kind == "index") && slices.ContainsFunc(a.Root.Sources, written) {
+			return errUnsafe
+		}
+	}
+	if a.Tree.Query.Where == nil && !a.Tree.Query.From.IsJoin() {
+		return errUnsafe
+	}
+	return nil
+}
+
+var errUnsafe = codec.Errorf(codec.ErUpdateWithoutKeyInSafeMode,
+	"You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column")
+
+func planOptions(j *session.Job) (o writeplan.Options, err error) {
+	_, o.SelectLimit = j.SelectLimit()
+	isolation := cmp.Or(j.Txn.Options().Isolation, j.Characteristics().Isolation)
+	o.ShareLocks, o.Temporary = !strings.Contains(isolation, "COMMITTED"), map[*resolve.Source]*catalog.Table{}
+	for _, s := range j.Plan.Analysis.Root.Sources {
+		if s.Written && s.Kind == resolve.Temporary && err == nil {
+			o.Temporary[s], err = describeTemporary(j, s)
+		}
+	}
+	return o, err
+}
+
+// describeTemporary reads what the catalog would say of a temporary table.
+func describeTemporary(j *session.Job, s *resolve.Source) (*catalog.Table, error) {
+	table := &catalog.Table{Name: s.Node.Name.Table, Database: s.Database, Primary: &catalog.Index{Unique: true}}
+	overlay := j.Overlay
+	defer func() { j.Overlay = overlay }()
+	j.Overlay = j.ConnState().With(map[string]string{"sql_select_limit": allRows[len(" LIMIT "):], "character_set_results": "'utf8mb4'"})
+	step := read(s.Database, 0, "SHOW FULL COLUMNS FROM %s", physical(j, table, 0))
+	result, err := j.Exec(&step)
+	if err != nil {
+		return nil, err
+	}
+	for i, row := range result.Rows {
+		const name, kind, collation, nullable, key = 0, 1, 2, 3, 4
+		c := &catalog.Column{Name: string(row[name]), Position: i, Nullable: string(row[nullable]) == "YES"}
+		c.DataType = strings.FieldsFunc(string(row[kind]), func(r rune) bool { return r == '(' || r == ' ' })[0]
+		c.Charset, _, _ = strings.Cut(string(row[collation]), "_")
+		if table.Columns = append(table.Columns, c); string(row[key]) == "PRI" {
+			table.Primary.Parts = append(table.Primary.Parts, catalog.IndexPart{Column: c})
+		}
+	}
+	if table.Primary.Parts == nil {
+		table.Primary = nil
+	}
+	return table, nil
+}
+
+// Explain says what Run would do with a write whose way is Other.
+func Explain(j *session.Job, route router.Route) ([]session.Planned, error) {
+	options, err := planOptions(j)
+	if err != nil {
+		return nil, err
+	}
+	var rows []session.Planned
+	add := func(way, sql, note string) {
+		rows = append(rows, session.Planned{Way: way, Shard: -1, SQL: strings.TrimSpace(sql), Note: note})
+	}
+	if verb := j.Plan.Analysis.Tree.Verb; verb == syntax.Update || verb == syntax.Delete {
+		plan, err := writeplan.PlanChange(j.Plan, &j.Binding, options)
+		if err != nil {
+			return nil, err
+		}
+		add("read", string(plan.Read.SQL), route.Reason)
+		for _, t := range plan.Targets {
+			if t.NewKey >= 0 {
+				add("move", "", "rows of "+t.Table.Name+" and their children, to where their new keys belong")
+			}
+			add("write", t.Describe(&j.Binding), "on the shards of the rows that were read")
+		}
+		return rows, nil
+	}
+	plan, err := writeplan.PlanCopy(j.Plan, &j.Binding, options)
+	if err != nil {
+		return nil, err
+	}
+	if plan.Read.SQL != nil {
+		add("read", string(plan.Read.SQL), route.Reason)
+	}
+	sql, open := plan.Describe()
+	if open != nil {
+		add("read", "SELECT "+strings.Join(open, ", "), route.Reason)
+	}
+	add("write", sql, "on the shards where the rows belong")
+	return rows, nil
+}

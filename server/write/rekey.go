@@ -1,0 +1,110 @@
+package write
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/router/resolve"
+)
+
+// rekey writes rows whose shard key is assigned. Each first moves, as it is, to
+// where its new key belongs. The UPDATE then runs there, where the server has
+// all that its unique keys, foreign keys and triggers need to see.
+func (c *changing) rekey(rows []found) error {
+	var keys [][]byte
+	for _, r := range rows {
+		if !c.keepsKey(r) {
+			keys = append(keys, r.values[c.target.NewKey])
+		}
+	}
+	shards, err := placeKeys(c.Job, c.target.Table, keys)
+	if err != nil {
+		return err
+	}
+	moved := slices.Clone(rows)
+	for i, r := range rows {
+		if c.keepsKey(r) {
+			continue
+		}
+		if moved[i].shard, shards = shards[0], shards[1:]; moved[i].shard == unknown {
+			return errOrphan(c.Job, c.target.Table)
+		}
+	}
+	for len(rows) > 0 {
+		n := c.independent(rows)
+		if err := c.moveAndWrite(rows[:n], moved[:n]); err != nil {
+			return err
+		}
+		rows, moved = rows[n:], moved[n:]
+	}
+	return nil
+}
+
+func (c *changing) keepsKey(r found) bool {
+	return bytes.Equal(r.values[c.target.NewKey], r.locator[c.target.Locator.Key])
+}
+
+// independent returns how many of the rows may move at once. A row must still
+// be in its place when an earlier one takes its key, and only plain integers
+// show whether one does.
+func (c *changing) independent(rows []found) int {
+	if c.Plan.Analysis.Tree.Ignore || !resolve.IsInteger(c.target.Table.Key) {
+		return 1
+	}
+	taken := map[string]bool{}
+	for n, r := range rows {
+		next := r.values[c.target.NewKey]
+		if !isPlainInteger(next) || taken[string(bytes.TrimLeft(r.locator[c.target.Locator.Key], "0"))] {
+			return max(n, 1)
+		}
+		taken[string(bytes.TrimLeft(next, "0"))] = true
+	}
+	return len(rows)
+}
+
+func isPlainInteger(sql []byte) bool { return len(bytes.Trim(sql, "-0123456789")) == 0 }
+
+func (c *changing) moveAndWrite(before, after []found) error {
+	if err := c.relocate(before, after); err != nil {
+		return err
+	}
+	changed := c.second
+	if err := c.write(after); err != nil {
+		return err
+	}
+	if !c.Plan.Analysis.Tree.Ignore || c.second > changed || after[0].shard == before[0].shard {
+		return nil
+	}
+	// The server has skipped the row, so it goes back.
+	if before[0].shard == unknown {
+		shards, err := placeKeys(c.Job, c.target.Table, [][]byte{before[0].locator[c.target.Locator.Key]})
+		if err != nil || shards[0] == unknown {
+			return err
+		}
+		before[0].shard = shards[0]
+	}
+	return c.relocate(after, before)
+}
+
+// relocate moves each row from its shard in one list to that in the other.
+func (c *changing) relocate(from, to []found) error {
+	type way struct{ from, to int }
+	var ways []way
+	rows := map[way][]found{}
+	for i, r := range from {
+		for _, shard := range allShards(c.target.Table.Database) {
+			if w := (way{shard, to[i].shard}); (r.shard == shard || r.shard == unknown) && w.to != shard && w.to != unknown {
+				if rows[w] == nil {
+					ways = append(ways, w)
+				}
+				rows[w] = append(rows[w], r)
+			}
+		}
+	}
+	for _, w := range ways {
+		if err := move(c.Job, c.target.Table, c.target.Locator.AppendAny(nil, locators(rows[w])), w.from, w.to); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package write
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/syntax"
+	"github.com/caracal-proxy/caracal/router/writeplan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// capture is the output of a statement that is part of another.
+type capture struct {
+	// onRow takes the cells of a binary row. It must not use the session's connections.
+	onRow   func(columns []codec.Column, cells [][]byte) error
+	columns []codec.Column
+	cells   [][]byte
+	ok      codec.OK
+	err     error
+}
+
+func (c *capture) Columns(int)    { c.columns = nil }
+func (c *capture) End(codec.OK)   {}
+func (c *capture) OK(ok codec.OK) { c.ok, c.ok.Info = ok, bytes.Clone(ok.Info) }
+
+func (c *capture) Column(definition []byte, _ bool, _ codec.Status) {
+	column, err := codec.ParseColumn(bytes.Clone(definition))
+	if c.columns = append(c.columns, column); err != nil {
+		c.err = err
+	}
+}
+
+func (c *capture) Row(_ *reactor.Task, payload []byte) error {
+	if c.err == nil {
+		c.cells, c.err = codec.SplitBinaryRow(c.cells[:0], payload, c.columns)
+	}
+	if c.err != nil {
+		return c.err
+	}
+	return c.onRow(c.columns, c.cells)
+}
+
+// query runs a plan's SELECT. Its rows are binary, since the text of a FLOAT is
+// rounded, and its strings are in their own character sets.
+func query(j *session.Job, q writeplan.Query, onRow func([]codec.Column, [][]byte) error) error {
+	sub, err := j.Sub(q.SQL, q.Params, &capture{onRow: onRow})
+	if err != nil {
+		return err
+	}
+	sub.Binary, sub.Overlay = true, j.ConnState().With(map[string]string{"character_set_results": "NULL"})
+	before := len(j.Warnings.List)
+	if err := sub.Execute(); err != nil {
+		return err
+	}
+	if lenient(j) || j.Mode.MariaDB && j.Plan.Analysis.Tree.Verb == syntax.Delete {
+		return nil
+	}
+	for i, w := range j.Warnings.List[before:] {
+		if state, fatal := fatalInWrites[w.Code]; fatal && w.Level == "Warning" {
+			j.Warnings.List, j.Warnings.Count = j.Warnings.List[:before+i], before+i
+			return &codec.Error{Code: w.Code, State: state, Message: w.Message}
+		}
+	}
+	return nil
+}
+
+// fatalInWrites has the SQLSTATE of each warning of a SELECT that strict mode
+// makes an error in a write.
+var fatalInWrites = map[uint16]string{
+	1260: "HY000", 1264: "22003", 1265: "01000", 1292: "22007", 1300: "HY000", 1301: "HY000",
+	1365: "22012", 1366: "HY000", 1411: "HY000", 1441: "22008", 1916: "22003", 1918: "22007", 3020: "2201E", 3156: "22018",
+}
+
+// literal returns SQL with the value and type of a binary cell.
+func literal(cell []byte, c *codec.Column, v writeplan.Value) ([]byte, error) {
+	switch {
+	case cell == nil:
+		return []byte("NULL"), nil
+	case c.Type == codec.TypeBit:
+		var n uint64
+		for _, b := range cell {
+			n = n<<8 | uint64(b)
+		}
+		return strconv.AppendUint(nil, n, 10), nil
+	case c.Type == codec.TypeJSON:
+		return fmt.Appendf(nil, "CAST(_utf8mb4 X'%x' AS JSON)", cell), nil
+	case c.Type.IsFloat() && (v.Column == nil || v.Column.Charset == ""):
+		f, _ := c.Param(cell).Float()
+		return operand(strconv.AppendFloat(nil, f, 'e', -1, 64), v), nil
+	case c.Type.IsString() && !c.Type.IsDecimal():
+		return stringLiteral(cell, c.Collation, v.Whole)
+	}
+	text, err := codec.AppendAsText(nil, cell, c)
+	keyword := "TIMESTAMP"
+	switch {
+	case c.Type.IsInteger(), c.Type.IsDecimal():
+		return operand(text, v), err
+	case c.Type.IsFloat(), c.Type.HasDate() && (v.Whole && v.Column != nil && v.Column.Precision == 0 || bytes.Contains(text, []byte("-00"))):
+		keyword = "" // a server may reject a typed literal that a column takes
+	case c.Type == codec.TypeTime:
+		keyword = "TIME"
+	case c.Type == codec.TypeDate, c.Type == codec.TypeNewDate:
+		keyword = "DATE"
+	}
+	return fmt.Appendf(nil, "%s'%s'", keyword, text), err
+}
+
+func operand(number []byte, v writeplan.Value) []byte {
+	if v.Whole {
+		return number
+	}
+	return fmt.Appendf(nil, "(%s)", number)
+}
+
+func stringLiteral(cell []byte, id uint16, whole bool) ([]byte, error) {
+	// MariaDB numbers its NO PAD collations 1024 above the others, and has 256
+	// numbers for each character set's UCA 14 collations.
+	const noPad, uca14 = 1024, 2048
+	unicode := []string{"utf8mb3", "utf8mb4", "ucs2", "utf16", "utf32"}
+	collation, known := codec.CollationByID(id)
+	switch base, hasBase := codec.CollationByID(id - noPad); {
+	case id >= uca14 && int(id-uca14)/256 < len(unicode):
+		collation = codec.Collation{Charset: unicode[(id-uca14)/256]}
+	case known:
+	case id > noPad && hasBase:
+		collation = codec.Collation{Charset: base.Charset}
+	case id > codec.CollationUTF8MB40900AICI && id < 512:
+		collation = codec.Collation{Charset: "utf8mb4"}
+	default:
+		return nil, codec.Refuse("a value in collation %d must move between shards; convert it to utf8mb4 in the statement", id)
+	}
+	sql := append(hex.AppendEncode([]byte("_"+collation.Charset+" X'"), cell), '\'')
+	if whole || collation.Name == "" || id == codec.CollationBinary {
+		return sql, nil
+	}
+	return fmt.Appendf(nil, "(%s COLLATE %s)", sql, collation.Name), nil
+}
+
+// cellsPerQuery is how many expressions one SELECT evaluates.
+const cellsPerQuery = 256
+
+// evaluate puts its value in the place of each open cell, in order.
+func evaluate(j *session.Job, rows [][]writeplan.Cell) error {
+	var open []*writeplan.Cell
+	for _, row := range rows {
+		for i := range row {
+			if row[i].Open {
+				open = append(open, &row[i])
+			}
+		}
+	}
+	for batch := range slices.Chunk(open, cellsPerQuery) {
+		sql := []byte("SELECT ")
+		for i, cell := range batch {
+			if i > 0 {
+				sql = append(sql, ", "...)
+			}
+			sql = fmt.Appendf(sql, "%s AS `#%d`", cell.SQL, i)
+		}
+		err := query(j, writeplan.Query{SQL: append(sql, " LIMIT 1"...)}, func(columns []codec.Column, cells [][]byte) (err error) {
+			for i := 0; i < len(batch) && err == nil; i++ {
+				batch[i].Open = false
+				batch[i].SQL, err = literal(cells[i], &columns[i], batch[i].Value)
+			}
+			return err
+		})
+		if codec.ErrorCode(err) == codec.ErBadField { // a server has prepared the statement itself
+			return codec.Refuse("a value that must be computed before its row is placed uses the row's other columns; give the value itself")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
