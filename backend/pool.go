@@ -23,6 +23,7 @@ type Pool struct {
 	server  *Server
 	loop    *reactor.Loop
 	reserve *Pool // nil in the reserve itself
+	spares  *Pool // see BorrowSpare
 
 	idle    []*Conn // the latest used is last
 	waiters []*waiter

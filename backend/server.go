@@ -35,9 +35,10 @@ type Server struct {
 func newServer(host *config.Host, address config.Address, loops []*reactor.Loop, log *slog.Logger) *Server {
 	log = log.With("host", host.Name, "server", address.Addr)
 	reserve := newPools(host, address, loops, log, 0, reservedConnections)
+	spares := newPools(host, address, loops, log, 0, spareConnections)
 	s := newPools(host, address, loops, log, host.MinConnections, host.MaxConnections)
 	for i, p := range s.pools {
-		p.reserve = reserve.pools[i]
+		p.reserve, p.spares, spares.pools[i].reserve = reserve.pools[i], spares.pools[i], reserve.pools[i]
 	}
 	for _, p := range s.pools {
 		p.loop.Post(p.supply)

@@ -90,6 +90,7 @@ func (c *client) serve(t *reactor.Task, first func() error) {
 		if cause := recover(); cause != nil {
 			reactor.LogPanic(c.worker.server.Log, cause)
 			if c.session != nil {
+				c.session.Abort()
 				c.session.Txn.Discard()
 			}
 			c.close(t, errGone)
@@ -263,7 +264,7 @@ func (c *client) disconnect(cause *codec.Error) {
 func (c *client) abort(cause *codec.Error) {
 	if c.job != nil {
 		c.task.Cancel(cause)
-		c.session.Txn.Abort()
+		c.session.Abort()
 	}
 }
 
@@ -271,7 +272,7 @@ func (c *client) abort(cause *codec.Error) {
 func (c *client) interrupt(cause *codec.Error) {
 	if c.job != nil {
 		c.task.Cancel(cause)
-		c.session.Txn.Interrupt()
+		c.session.Interrupt()
 	}
 }
 

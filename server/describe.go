@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/gather"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
 	"github.com/caracal-proxy/caracal/server/write"
@@ -60,7 +61,9 @@ func (w *worker) askServer(j *session.Job) (*backend.Definition, error) {
 	case router.Fail:
 		return nil, route.Err
 	case router.Unparsed:
-		return nil, judgeUnparsed(j, route)
+		if err := judgeUnparsed(j, route); err != nil {
+			return nil, err
+		}
 	case router.Metadata:
 		return nil, route.Refusal()
 	case router.Expand:
@@ -104,9 +107,12 @@ func preparable(j *session.Job) error {
 	return nil
 }
 
-// judgeUnparsed tells a syntax error from a statement that only the proxy does
-// not understand, without running it.
+// judgeUnparsed returns nil for a read that can be gathered. Otherwise it tells a syntax
+// error from a statement that only the proxy does not understand, without running it.
 func judgeUnparsed(j *session.Job, route router.Route) error {
+	if ok, err := gather.TakesUnparsed(j); ok || err != nil {
+		return err
+	}
 	step := session.Step{Shard: j.Shards()[0], SQL: j.Statement.Text, InDatabase: true}
 	if _, err := j.Describe(&step); codec.ErrorCode(err) == codec.ErParse {
 		return err

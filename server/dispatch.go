@@ -5,6 +5,7 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/ddl"
+	"github.com/caracal-proxy/caracal/server/gather"
 	"github.com/caracal-proxy/caracal/server/merge"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
@@ -50,11 +51,15 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 		}
 		return sub.Execute()
 	case router.Unparsed:
-		return judgeUnparsed(j, route)
+		if err := judgeUnparsed(j, route); err != nil {
+			return err
+		}
+		return gather.Run(j)
 	case router.Scatter, router.Other:
 		if done, err := merge.Run(j, route); done {
 			return err
 		}
+		return gather.Run(j)
 	}
 	return route.Refusal()
 }

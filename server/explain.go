@@ -4,6 +4,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/gather"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/write"
 )
@@ -17,8 +18,14 @@ func (w *worker) explainQuery(j *session.Job, route router.Route) ([]session.Pla
 	case router.Fail:
 		return nil, route.Err
 	case router.Unparsed:
-		return nil, judgeUnparsed(j, route)
+		if err := judgeUnparsed(j, route); err != nil {
+			return nil, err
+		}
+		return gather.Explain(j)
 	case router.Other:
+		if !j.Plan.Writes {
+			return gather.Explain(j)
+		}
 		return nil, route.Refusal()
 	}
 	var rows []session.Planned

@@ -83,7 +83,7 @@ func (t *truths) equate(left, right *syntax.Expr) {
 
 // link puts two columns in one class, if equality between them is transitive.
 func (t *truths) link(a, b Column) {
-	if t.steps++; a.Source == nil || b.Source == nil || !sameType(a.Definition(), b.Definition()) {
+	if t.steps++; a.Source == nil || b.Source == nil || !SameType(a.Definition(), b.Definition()) {
 		return
 	}
 	for _, c := range []Column{a, b} {
@@ -104,8 +104,8 @@ func (t *truths) link(a, b Column) {
 	}
 }
 
-// sameType reports whether two columns compare without conversion.
-func sameType(a, b *catalog.Column) bool {
+// SameType reports whether two columns compare without conversion.
+func SameType(a, b *catalog.Column) bool {
 	return a != nil && b != nil && family(a) != "" && family(a) == family(b) && a.Collation == b.Collation && a.Scale == b.Scale
 }
 

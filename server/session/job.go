@@ -47,6 +47,8 @@ type Job struct {
 	// Overlay, if set, is the state for this statement's connections in the
 	// place of the session's.
 	Overlay *backend.State
+	// Redefine, while it is set, may change each column of the results, in order.
+	Redefine func(*codec.Column)
 	// SQL is a buffer for the statement that is about to be sent.
 	SQL []byte
 

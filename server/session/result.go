@@ -71,6 +71,12 @@ func (j *Job) Columns(host string, columns []codec.Column) {
 }
 
 func (j *Job) column(definition []byte, last bool) {
+	if j.Redefine != nil {
+		if c, err := codec.ParseColumn(definition); err == nil {
+			j.Redefine(&c)
+			definition = codec.AppendColumn(nil, c)
+		}
+	}
 	if schema := codec.ColumnSchema(definition); len(schema) > 0 {
 		if name, ok := j.Cluster.Logical(j.host, schema); ok {
 			j.scratch = codec.AppendColumnInSchema(j.scratch[:0], definition, name)

@@ -50,6 +50,8 @@ type Session struct {
 
 	Autocommit bool
 	Txn        txn.Transaction
+	// Spare is a connection outside the transaction that the running statement uses, or nil.
+	Spare *backend.Conn
 	// Upcoming holds what SET TRANSACTION asked of the next transaction.
 	Upcoming txn.Options
 
@@ -165,6 +167,20 @@ func (s *Session) takeNext() (next txn.Options) {
 func (s *Session) IdleTimeout() time.Duration {
 	limit := s.Cluster.Config.Server.IdleTimeout
 	return min(limit, cmp.Or(s.idle, limit))
+}
+
+// Interrupt stops what the session's connections are running.
+func (s *Session) Interrupt() {
+	if s.Txn.Interrupt(); s.Spare != nil {
+		s.Spare.Interrupt()
+	}
+}
+
+// Abort closes the connections that are running something, for a client that has gone.
+func (s *Session) Abort() {
+	if s.Txn.Abort(); s.Spare != nil {
+		s.Spare.Abort()
+	}
 }
 
 // Close rolls back, and gives up all that the session holds.

@@ -27,6 +27,8 @@ type Step struct {
 	Writes     bool
 	// Detached says that the step touches no table, and needs no transaction.
 	Detached bool
+	// Spare has the step run on Session.Spare. It must be Detached.
+	Spare bool
 
 	// Conn is set by Ready.
 	Conn      *backend.Conn
@@ -127,7 +129,12 @@ func (j *Job) Conn(host string) (*backend.Conn, error) {
 // If it needs a database, a prepared statement or another state, no reply may
 // be pending on its host.
 func (j *Job) Ready(step *Step) (err error) {
-	if step.Conn, err = j.Conn(step.Shard.Host); err != nil {
+	if step.Spare {
+		step.Conn, err = j.Spare, j.Spare.Adopt(j.Task, j.ConnState())
+	} else {
+		step.Conn, err = j.Conn(step.Shard.Host)
+	}
+	if err != nil {
 		return j.Unmask(step.Shard.Host, err)
 	}
 	if step.InDatabase {

@@ -1,0 +1,31 @@
+package backend
+
+import (
+	"time"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+const (
+	// spareConnections is how many connections to a server are kept for BorrowSpare,
+	// beside max_connections and the reserve.
+	spareConnections = 4
+	// sparePatience is how long BorrowSpare waits for an ordinary connection that seemed free.
+	sparePatience = 100 * time.Millisecond
+)
+
+// BorrowSpare is Borrow for a session that already holds a connection to the
+// server. If such sessions waited for the pool, they could all wait for each
+// other; so when it is full they turn to a small pool of their own. The borrower
+// must wait for no other connection until it releases this one.
+func (p *Pool) BorrowSpare(t *reactor.Task, need Need) (*Conn, error) {
+	if s := p.server; len(p.idle) > 0 || s.open.Load() < s.max {
+		brief := need
+		brief.Urgent, brief.Patience = true, sparePatience
+		if c, err := p.Borrow(t, brief); codec.ErrorCode(err) != codec.ErConCount {
+			return c, err
+		}
+	}
+	return p.spares.Borrow(t, need)
+}

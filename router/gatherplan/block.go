@@ -1,0 +1,403 @@
+package gatherplan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// block is a query whose FROM and WHERE the shards evaluate. One copy then stands
+// for all of its tables, and has the columns that the rest of the query uses.
+//
+// The shards may group the rows too. Each group then sends the columns of one of
+// its rows, from which the final statement computes the same GROUP BY again, and
+// a part of each aggregate.
+type block struct {
+	*planner
+	*resolve.Block
+	rows  syntax.Span // FROM and WHERE, without the first keyword
+	part  resolve.Part
+	first *resolve.Source // a sharded table
+	e     *splice.Edits   // for the shards
+
+	grouped  bool
+	groups   [][]splice.Piece
+	partials map[*syntax.Expr]partial
+	// counted has the aggregates that show nothing of a value but that it is distinct.
+	counted []*syntax.Expr
+	// whole says that each group is made on one shard.
+	whole bool
+
+	cells []cell
+}
+
+// cell is a column of a block's copy.
+type cell struct {
+	column resolve.Column // what it holds, unless it is a part of an aggregate
+	form   carry.Form
+	value  []splice.Piece // as the table takes its type from it
+	fetch  []splice.Piece
+	shown  bool // which of several equal values it has can be seen
+}
+
+// shipBlock has the shards evaluate as much of a query as they can, if that gains anything.
+func (p *planner) shipBlock(rb *resolve.Block) {
+	q := rb.Query
+	if q.From == nil || q.Clauses.From.Empty() || p.assigns || p.a.Ordered {
+		return
+	}
+	b := &block{planner: p, Block: rb, rows: syntax.Span{From: q.From.From, To: max(q.From.To, q.Clauses.Where.To)}}
+	if !p.a.Tree.Into.Empty() && b.rows.Contains(p.a.Tree.Into) || !b.shippable() {
+		return
+	}
+	b.prepare()
+	if !b.group() {
+		b.grouped, b.groups, b.partials, b.counted, b.whole = false, nil, nil, nil, false
+	}
+	having, filtered := b.having()
+	top := b.top(filtered)
+	if !b.grouped && top == nil && len(p.sourcesIn(b.rows)) == 1 {
+		return // a copy of the table is as small, and keeps its key
+	}
+	uses, ok := b.uses()
+	if ok {
+		b.emit(uses, having, top)
+	}
+}
+
+func (b *block) shippable() bool {
+	if b.part = b.a.Rows(b.Block); b.part.Spread != resolve.Partitioned || len(b.part.Homes) == 0 {
+		return false
+	}
+	b.first = b.part.Homes[0]
+	for lock := b.lockOf(b.Block); !lock.Empty(); lock.From++ {
+		if b.st.Is(lock.From, "of") {
+			return false
+		}
+	}
+	foreign := slices.ContainsFunc(b.Aggregates, func(e *syntax.Expr) bool { return b.owners[e] != b.Block })
+	return !foreign && b.isHome(b.first.Database) && b.allIn(b.rows, b.first) && b.pure(b.rows) && b.closed(b.rows, syntax.Span{})
+}
+
+// prepare makes the edits under which an expression from outside FROM and WHERE
+// needs no name from the select list.
+func (b *block) prepare() {
+	b.e = splice.New(b.a, b.st, b.first.Database)
+	var aliases []*syntax.Expr
+	b.some(b.Query.Span, func(e *syntax.Expr) bool {
+		if c, known := b.a.Columns[e]; b.owners[e] != b.Block || b.rows.Contains(e.Span) {
+			return false
+		} else if known {
+			b.e.Replace(e.Span, splice.Text(" "+b.columnSQL(c)+" "))
+		} else if b.a.Aliases[e] != nil {
+			aliases = append(aliases, e)
+		}
+		return false
+	})
+	for _, e := range aliases {
+		b.e.Replace(e.Span, splice.Text(" ("), splice.Tokens(b.a.Aliases[e].Expr.Span), splice.Text(") "))
+	}
+}
+
+// walk is Expr.Walk that looks through the aliases of fields.
+func (b *block) walk(e *syntax.Expr, visit func(*syntax.Expr) bool) {
+	e.Walk(func(e *syntax.Expr) bool {
+		if f := b.a.Aliases[e]; f != nil && b.a.Columns[e].Source == nil {
+			f.Expr.Walk(visit)
+			return false
+		}
+		return visit(e)
+	})
+}
+
+// traits is what an expression holds.
+type traits struct {
+	foreign    bool // something that a shard cannot evaluate
+	columns    bool // outside aggregates
+	aggregates bool
+	long       bool // a column of which grouping may compare only a part
+}
+
+func (b *block) traitsOf(e *syntax.Expr) (t traits) {
+	inside := syntax.Span{}
+	b.walk(e, func(e *syntax.Expr) bool {
+		switch e.Kind {
+		case syntax.Column:
+			c := b.a.Columns[e]
+			t.foreign = t.foreign || c.Source == nil || c.Source.Block != b.Block
+			t.columns, t.long = t.columns || !inside.Contains(e.Span), t.long || isLong(c)
+		case syntax.Aggregate:
+			t.aggregates, inside = true, e.Span
+		case syntax.Subquery, syntax.Window:
+			t.foreign = true
+		case syntax.Call, syntax.UserVariable, syntax.SystemVariable:
+			t.foreign = t.foreign || e.Op == "GROUPING" || !b.pure(e.Span)
+		}
+		return true
+	})
+	return t
+}
+
+func isLong(c resolve.Column) bool {
+	def := c.Definition()
+	return def == nil || def.DataType == "json" || carry.Of(def) == carry.Bytes && (def.Length == 0 || def.Length > longestKey)
+}
+
+// item returns an item of GROUP BY or ORDER BY as the shards get it. It is nil for a constant.
+func (b *block) item(item syntax.Order) ([]splice.Piece, traits) {
+	e := item.Expr
+	if item.Position != 0 {
+		if item.Position < 0 || item.Position > len(b.Outputs) {
+			return nil, traits{foreign: true}
+		}
+		out := b.Outputs[item.Position-1]
+		if e = out.Field.Expr; e == nil {
+			return []splice.Piece{splice.Text(b.columnSQL(out.Column))}, traits{foreign: out.Name == "", columns: true, long: isLong(out.Column)}
+		}
+	}
+	t := b.traitsOf(e)
+	// MariaDB takes an integer parameter for a position.
+	if t.foreign = t.foreign || e.Unwrap().Kind == syntax.Param; !t.columns && !t.aggregates {
+		return nil, t
+	}
+	return []splice.Piece{splice.Tokens(e.Span)}, t
+}
+
+// having returns the HAVING clause for the shards, and whether it tests all that the query's does.
+func (b *block) having() ([]splice.Piece, bool) {
+	having := b.Query.Having
+	if having != nil && b.whole {
+		if t := b.traitsOf(having); !t.foreign && !t.columns && !b.hasQuotient(having) {
+			return []splice.Piece{splice.Text(" HAVING "), splice.Tokens(having.Span)}, true
+		}
+	}
+	if b.grouped && b.groups == nil { // a shard without rows has nothing to say
+		return []splice.Piece{splice.Text(" HAVING COUNT(*) > 0")}, having == nil
+	}
+	return nil, having == nil
+}
+
+// hasQuotient reports whether e has a value whose last digits depend on the server's plan.
+func (b *block) hasQuotient(e *syntax.Expr) (found bool) {
+	b.walk(e, func(e *syntax.Expr) bool {
+		found = found || e.Op == "AVG" || e.Kind == syntax.Operator && len(e.Args) == 2 && b.st.Is(e.Args[0].To, "/")
+		return !found
+	})
+	return found
+}
+
+// top returns the ORDER BY and LIMIT under which each shard sends its first rows, or nil.
+func (b *block) top(filtered bool) (pieces []splice.Piece) {
+	q := b.Query
+	rowsStay := !b.Grouped() && (!q.Distinct || b.grouped) || b.whole && !q.Distinct
+	if q.Limit == nil || !filtered || !rowsStay || b.Windowed || b.a.CalcFoundRows {
+		return nil
+	}
+	var total uint64
+	for _, token := range []int{q.Limit.Count, q.Limit.Offset} {
+		if token >= 0 {
+			n, negative, ok := b.binding.Integer(b.st.Tokens[token : token+1])
+			if total += n; !ok || negative || n > math.MaxInt64 {
+				return nil
+			}
+		}
+	}
+	separator := " ORDER BY "
+	for _, order := range q.OrderBy {
+		item, t := b.item(order)
+		// DISTINCT becomes GROUP BY, which would not let an expression build on a field.
+		if t.foreign || q.Distinct && order.Position == 0 && order.Expr.Kind != syntax.Column {
+			return nil
+		}
+		if item != nil {
+			if pieces, separator = append(append(pieces, splice.Text(separator)), item...), ", "; order.Desc {
+				pieces = append(pieces, splice.Text(" DESC"))
+			}
+		}
+	}
+	return append(pieces, splice.Text(" LIMIT "+strconv.FormatUint(total, 10)))
+}
+
+// uses returns the names that the final statement must take from the copy, and
+// gives the copy their columns. It reports false if some cannot be moved.
+func (b *block) uses() (uses []*syntax.Expr, ok bool) {
+	var aggregate syntax.Span
+	unsure := b.some(b.Query.Span, func(e *syntax.Expr) bool {
+		if _, parted := b.partials[e]; parted {
+			aggregate = e.Span
+		}
+		c, known := b.a.Columns[e]
+		switch {
+		case e.Kind == syntax.Call && e.Op == "DEFAULT":
+			return true
+		case e.Kind != syntax.Column || b.rows.Contains(e.Span) || aggregate.Contains(e.Span) || b.Query.Clauses.With.Contains(e.Span):
+			return false
+		case !known:
+			return b.a.Aliases[e] == nil
+		case c.Source.Block != b.Block:
+			return false
+		}
+		uses = append(uses, e)
+		return !b.hold(c, !slices.ContainsFunc(b.counted, func(count *syntax.Expr) bool { return count.Contains(e.Span) }))
+	})
+	for _, out := range b.Outputs {
+		unsure = unsure || out.Field.Expr == nil && (out.Column.Source.Table == nil || !b.hold(out.Column, true))
+	}
+	// MariaDB has no ANY_VALUE with which to send a column that is not grouped by.
+	strict := b.grouped && b.FullGroupBy && b.st.Mode.MariaDB && slices.ContainsFunc(b.cells, func(c cell) bool { return !b.groupsBy(c.column) })
+	return uses, !unsure && !strict && b.Outputs != nil
+}
+
+func (b *block) groupsBy(c resolve.Column) bool {
+	return slices.Contains(b.a.GroupColumns(b.Block), c) ||
+		slices.ContainsFunc(b.counted, func(e *syntax.Expr) bool { return b.a.Columns[e.Args[0]] == c }) ||
+		!b.Grouped() && slices.ContainsFunc(b.Outputs, func(out resolve.Output) bool { return out.Column == c })
+}
+
+// hold gives the copy a column, and reports whether its values can be moved.
+func (b *block) hold(c resolve.Column, shown bool) bool {
+	def := c.Definition()
+	if def == nil {
+		return false
+	}
+	if i := slices.IndexFunc(b.cells, func(held cell) bool { return held.column == c }); i >= 0 {
+		b.cells[i].shown = b.cells[i].shown || shown && def.Collation != ""
+		return true
+	}
+	b.catalogText(def.Name)
+	form, sql := carry.Of(def), b.columnSQL(c)
+	fetch := form.Fetch(sql)
+	if b.grouped && !b.groupsBy(c) && !b.st.Mode.MariaDB {
+		fetch = "ANY_VALUE(" + fetch + ")"
+	}
+	b.cells = append(b.cells, cell{
+		column: c, form: form, value: []splice.Piece{splice.Text(sql)}, fetch: []splice.Piece{splice.Text(fetch)}, shown: shown && def.Collation != "",
+	})
+	return true
+}
+
+// place adds the cell by which the copy keeps its rows in the order in which one
+// server would mostly meet them. That decides ties, and which of several equal
+// strings stands for a group.
+func (b *block) place() (name string) {
+	s := b.Sources[0]
+	if s.Table == nil || s.Table.Primary == nil || s.Nullable || !resolve.IsInteger(s.Table.Primary.Parts[0].Column) ||
+		b.grouped && !slices.ContainsFunc(b.cells, func(c cell) bool { return c.shown }) {
+		return ""
+	}
+	sql := b.columnSQL(resolve.Column{Source: s, Name: b.catalogText(s.Table.Primary.Parts[0].Column.Name)})
+	fetch := sql
+	if b.grouped {
+		fetch = "MIN(" + sql + ")"
+	}
+	return b.addCell(cell{value: []splice.Piece{splice.Text(sql)}, fetch: []splice.Piece{splice.Text(fetch)}})
+}
+
+func cellName(i int) string { return "_c" + strconv.Itoa(i+1) }
+
+func (b *block) addCell(c cell) (name string) {
+	b.cells = append(b.cells, c)
+	return cellName(len(b.cells) - 1)
+}
+
+// emit makes the copy, and puts it into the final statement.
+func (b *block) emit(uses []*syntax.Expr, having, top []splice.Piece) {
+	c := b.newCopy(b.first.Database, b.first.Table.Name)
+	for i, held := range b.cells {
+		c.columns[held.column] = cellName(i)
+	}
+	b.rewrite(c, uses)
+	place := b.place()
+	if b.cells == nil {
+		b.addCell(cell{value: []splice.Piece{splice.Text("1")}, fetch: []splice.Piece{splice.Text("1")}})
+	}
+	c.Set, c.Numbered = b.grouped && len(b.partials) == 0 && place == "", true
+
+	head, values := []splice.Piece{}, []splice.Piece{}
+	for i, held := range b.cells {
+		opening, alias := splice.Text(", "), splice.Text(" AS "+cellName(i))
+		if i == 0 {
+			opening = splice.Text("")
+		}
+		head, values = append(append(append(head, opening), held.fetch...), alias), append(append(append(values, opening), held.value...), alias)
+		c.names, c.Forms = append(c.names, cellName(i)), append(c.Forms, held.form)
+	}
+	c.names, c.leading = append(c.names, "_n"), cmp.Or(place, "_n")
+	c.definitions = []string{"_n BIGINT NOT NULL", "PRIMARY KEY (" + strings.TrimPrefix(place+",_n", ",") + ")"}
+	c.shape = b.shape(b.render(b.e, values...), b.render(b.e, splice.Tokens(b.Query.From.Span)))
+
+	head = slices.Concat([]splice.Piece{splice.Text("SELECT ")}, head, []splice.Piece{splice.Text(" FROM "), splice.Tokens(b.Query.From.Span)})
+	c.head, c.tail = b.e.Template(append(head, where(b.conditions(c))...)...), b.tail(having, top)
+	if lock := b.lockOf(b.Block); !lock.Empty() {
+		c.lock = " " + b.render(b.e, splice.Tokens(lock))
+	}
+	for _, s := range b.part.Homes {
+		c.Shards = c.Shards.Union(b.plan.ShardsOf(s, &b.binding))
+	}
+	for _, s := range b.Sources {
+		b.holders[s] = c
+	}
+	for _, s := range b.sourcesIn(b.rows) {
+		b.holders[s] = c
+	}
+	b.shipped = append(b.shipped, b.rows)
+}
+
+// conditions returns the query's WHERE, and what the rest of the statement demands of its tables.
+func (b *block) conditions(c *Copy) (list [][]splice.Piece) {
+	if where := b.Query.Where; where != nil {
+		list = append(list, []splice.Piece{splice.Tokens(where.Span)})
+	}
+	for _, s := range b.Sources {
+		if s.Table != nil && !s.Nullable {
+			c.sources, list = append(c.sources, s), append(list, b.borrowed(s, b.rows)...)
+		}
+	}
+	return list
+}
+
+func (b *block) tail(having, top []splice.Piece) *splice.Template {
+	var pieces []splice.Piece
+	separator := " GROUP BY "
+	for _, group := range b.groups {
+		pieces, separator = append(append(pieces, splice.Text(separator)), group...), ", "
+	}
+	if top == nil {
+		top = []splice.Piece{splice.Text(noLimit)}
+	}
+	return b.e.Template(slices.Concat(pieces, having, top)...)
+}
+
+// rewrite has the final statement read the block's rows from the copy.
+func (b *block) rewrite(c *Copy, uses []*syntax.Expr) {
+	held := func(column resolve.Column) string { return " " + c.Table + "." + c.columns[column] + " " }
+	b.final.Replace(b.rows, splice.Text(" "+c.Name+" "))
+	for _, e := range uses {
+		b.final.Replace(e.Span, splice.Text(held(b.a.Columns[e])))
+	}
+	b.combine(c)
+	stars := map[*syntax.Field][]string{}
+	for _, out := range b.Outputs {
+		if out.Field.Expr == nil {
+			stars[out.Field] = append(stars[out.Field], held(out.Column)+"AS "+b.quote(out.Column.Definition().Name))
+		}
+	}
+	// A column's name is seen by the client, and by GROUP BY, HAVING and ORDER BY.
+	for _, rb := range b.a.Blocks {
+		for _, f := range rb.Query.Fields {
+			if f.Expr == nil && stars[f] != nil {
+				b.final.Replace(f.Span, splice.Text(strings.Join(stars[f], ",")+" "))
+			} else if f.Expr != nil && !f.HasAlias && slices.Contains(uses, f.Expr.Unwrap()) {
+				e := f.Expr.Unwrap()
+				b.final.Replace(f.Span, splice.Text(held(b.a.Columns[e])+"AS "+b.quote(e.Name.Column)+" "))
+			}
+		}
+	}
+}

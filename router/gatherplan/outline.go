@@ -1,0 +1,161 @@
+package gatherplan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// outline answers questions about stretches of a statement's text.
+type outline struct {
+	a      *resolve.Analysis
+	st     *scan.Statement
+	exprs  []*syntax.Expr // all, at any depth, in the order of the text
+	owners map[*syntax.Expr]*resolve.Block
+	joins  map[*syntax.Table]*syntax.Table // the join of which a node is an operand
+	// assigns says that the statement has a :=, which may count the rows that it meets.
+	assigns bool
+}
+
+func (o *outline) survey() {
+	o.owners, o.joins = map[*syntax.Expr]*resolve.Block{}, map[*syntax.Table]*syntax.Table{}
+	for _, b := range o.a.Blocks {
+		q := b.Query
+		o.add(b, q.Where, q.Having)
+		o.add(b, q.Values...)
+		o.add(b, q.Windows...)
+		for _, f := range q.Fields {
+			o.add(b, f.Expr)
+		}
+		for _, item := range slices.Concat(q.GroupBy, q.OrderBy) {
+			o.add(b, item.Expr)
+		}
+		o.addFrom(b, q.From)
+	}
+	slices.SortStableFunc(o.exprs, func(x, y *syntax.Expr) int { return cmp.Compare(x.From, y.From) })
+}
+
+func (o *outline) add(b *resolve.Block, list ...*syntax.Expr) {
+	for _, e := range list {
+		e.Walk(func(e *syntax.Expr) bool {
+			o.exprs, o.owners[e] = append(o.exprs, e), b
+			o.assigns = o.assigns || e.Kind == syntax.Assign
+			return true
+		})
+	}
+}
+
+func (o *outline) addFrom(b *resolve.Block, t *syntax.Table) {
+	if t == nil {
+		return
+	}
+	if o.add(b, t.On, t.Document); t.IsJoin() {
+		o.joins[t.Left], o.joins[t.Right] = t, t
+		o.addFrom(b, t.Left)
+		o.addFrom(b, t.Right)
+	}
+}
+
+// some reports whether test is true of an expression in a span.
+func (o *outline) some(s syntax.Span, test func(*syntax.Expr) bool) bool {
+	i, _ := slices.BinarySearchFunc(o.exprs, s.From, func(e *syntax.Expr, from int) int { return cmp.Compare(e.From, from) })
+	for ; i < len(o.exprs) && o.exprs[i].From < s.To; i++ {
+		if e := o.exprs[i]; e.To <= s.To && test(e) {
+			return true
+		}
+	}
+	return false
+}
+
+// has reports whether a span holds an expression of one of the kinds.
+func (o *outline) has(s syntax.Span, kinds ...syntax.Kind) bool {
+	return o.some(s, func(e *syntax.Expr) bool { return slices.Contains(kinds, e.Kind) })
+}
+
+// pure reports whether a span gives the same values on any server, however often it is evaluated.
+func (o *outline) pure(s syntax.Span) bool {
+	return !o.a.HintSetsVariables && !o.some(s, func(e *syntax.Expr) bool {
+		switch e.Kind {
+		case syntax.Assign, syntax.SystemVariable:
+			return true
+		case syntax.UserVariable:
+			return o.assigns || o.a.StoredFunctions
+		case syntax.Call:
+			class := resolve.ClassOf(e.Op)
+			steady := class == resolve.Deterministic || class == resolve.Clock || class == resolve.SessionValued && e.Args == nil
+			return !steady || e.Op == "MATCH" || o.isStored(e)
+		}
+		return false
+	})
+}
+
+func (o *outline) isStored(call *syntax.Expr) bool {
+	for _, db := range o.a.Functions {
+		if call.Name.Database != "" || db.Function(call.Op) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// closed reports whether every name in a span is known to refer to something
+// within it, or within the span of tables.
+func (o *outline) closed(s, tables syntax.Span) bool {
+	for _, source := range o.a.Sources {
+		if source.Inner != nil && s.Contains(source.Node.Span) && !s.Contains(source.Inner.Query.Span) {
+			return false // a CTE from further out
+		}
+	}
+	return !o.some(s, func(e *syntax.Expr) bool {
+		if f := o.a.Aliases[e]; f != nil {
+			return !s.Contains(f.Span)
+		}
+		c, known := o.a.Columns[e]
+		return e.Kind == syntax.Column && (!known || !s.Contains(c.Source.Node.Span) && !tables.Contains(c.Source.Node.Span))
+	})
+}
+
+// sourcesIn returns the references to stored tables and views in a span.
+func (o *outline) sourcesIn(s syntax.Span) (list []*resolve.Source) {
+	for _, source := range o.a.Sources {
+		if source.Kind < resolve.Derived && s.Contains(source.Node.Span) {
+			list = append(list, source)
+		}
+	}
+	return list
+}
+
+// lockOf returns the locking clauses that cover the rows of a block.
+func (o *outline) lockOf(b *resolve.Block) syntax.Span {
+	for b.Query.Clauses.Lock.Empty() && b.Parent != nil && len(b.Parent.Parts) > 0 && b.Parent.Parts[len(b.Parent.Parts)-1] == b {
+		b = b.Parent
+	}
+	return b.Query.Clauses.Lock
+}
+
+// lock returns the locking clause for a fetch of one source, with a space in front, or "".
+func (o *outline) lock(s *resolve.Source) string {
+	span := o.lockOf(s.Block)
+	for i := span.From; i < span.To; {
+		clause, applies := " "+o.st.Name(i), true
+		for i++; i < span.To && !o.st.IsAny(i, "for", "lock"); i++ {
+			switch {
+			case o.st.Is(i, "of"):
+				applies = false
+				fallthrough
+			case o.st.Is(i, ","):
+				i++
+				applies = applies || syntax.FoldName(o.st.Name(i)) == syntax.FoldName(s.Alias)
+			default:
+				clause += " " + o.st.Name(i)
+			}
+		}
+		if applies {
+			return clause
+		}
+	}
+	return ""
+}

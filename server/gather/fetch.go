@@ -1,0 +1,186 @@
+package gather
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/spool"
+	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/fanout"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// insertSize is the length at which an INSERT is full.
+	insertSize = 64 << 10
+	// waveMemory is how much of a wave's INSERTs waits in memory, and not on disk.
+	waveMemory = 2 << 20
+	// setMemory bounds the rows that are remembered in order to drop repeated ones.
+	setMemory = 16 << 20
+	// longValue is the length from which a string is not worth doubling in hexadecimal.
+	longValue    = 1 << 10
+	rowsPerTurn  = 2048
+	erRangeLimit = 3170 // a long list of keys made the server scan instead
+)
+
+// load is what has been fetched of a copy.
+type load struct {
+	rows    int
+	inserts spool.Queue
+}
+
+// fetch fills some copies. Their rows wait in a spool until all have come, since
+// the connection that loads them may be one of those that fetch them.
+func (r *run) fetch(wave []*pending, budget *int) error {
+	disk := spool.Disk{Limit: int64(r.j.Cluster.Config.Server.SpoolLimit)}
+	defer disk.Close()
+	var f fanout.Fan
+	f.Start(r.j, fanout.Options{More: true})
+	defer f.Release()
+	for group, p := range wave {
+		p.inserts.Reset(&disk, waveMemory/len(wave))
+		for shard := range p.shards.Shards() {
+			r.j.SQL = p.AppendFetch(r.j.SQL[:0], shard, p.filters)
+			f.Add(session.Step{Shard: p.Database.Shards[shard], SQL: r.j.SQL}, group)
+		}
+	}
+	if f.Len() > 0 {
+		if err := r.receive(&f, wave, budget); err != nil {
+			return err
+		}
+	}
+	return r.fill(wave)
+}
+
+func (r *run) receive(f *fanout.Fan, wave []*pending, budget *int) error {
+	if err := f.Send(); err != nil {
+		return err
+	}
+	read := 0
+	for _, p := range wave {
+		w := writer{j: r.j, pending: p, budget: budget, start: p.Insert(), maxPacket: int(r.j.Number("max_allowed_packet"))} //nolint:gosec // at most 1 GiB
+		for range p.shards.Count() {
+			if err := w.take(f, read); err != nil {
+				return err
+			}
+			read++
+		}
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	d := r.j.Warnings
+	before := len(d.List)
+	err := f.Finish()
+	own := slices.DeleteFunc(d.List[before:], func(w session.Warning) bool { return w.Code == erRangeLimit })
+	d.Count, d.List = d.Count-len(d.List)+before+len(own), d.List[:before+len(own)]
+	return err
+}
+
+// writer turns a copy's rows into INSERT statements.
+type writer struct {
+	j *session.Job
+	*pending
+	budget    *int // bytes that the statement may still fetch
+	start     string
+	maxPacket int
+
+	sql, tuple []byte
+	cells      [][]byte
+	seen       map[string]struct{}
+	seenBytes  int
+}
+
+func (w *writer) take(f *fanout.Fan, read int) error {
+	if _, err := f.Columns(read); err != nil {
+		return err
+	}
+	for n := 1; ; n++ {
+		row, err := f.Row(read)
+		if row == nil || err != nil {
+			return err
+		}
+		if !w.repeats(row) {
+			if err := w.add(row); err != nil {
+				return err
+			}
+		}
+		if n%rowsPerTurn == 0 {
+			w.j.Task.Yield()
+		}
+	}
+}
+
+// repeats reports whether a row adds nothing to a set, as far as memory allows to tell.
+func (w *writer) repeats(row []byte) bool {
+	if !w.Set {
+		return false
+	}
+	if _, ok := w.seen[string(row)]; ok || w.seenBytes > setMemory {
+		return ok
+	}
+	if w.seen == nil {
+		w.seen = map[string]struct{}{}
+	}
+	w.seen[string(row)], w.seenBytes = struct{}{}, w.seenBytes+len(row)+48
+	return false
+}
+
+func (w *writer) add(row []byte) (err error) {
+	if *w.budget -= len(row); *w.budget < 0 {
+		db := w.j.Plan.Database.Name
+		return codec.Refuse("the statement needs more than %d bytes of %s and its other tables on one server; select fewer columns, "+
+			"narrow it with conditions on those tables or on a shard key, or raise databases.%s.gather_limit",
+			w.j.Cluster.Config.Databases[db].GatherLimit, w.Origin, db)
+	}
+	w.rows++
+	if err := w.render(row); err != nil {
+		return err
+	}
+	if len(w.start)+len(w.tuple) >= w.maxPacket {
+		return codec.Refuse("a row of %s is too long to move between shards; select fewer columns, or raise the servers' max_allowed_packet", w.Origin)
+	}
+	if len(w.sql)+len(w.tuple) >= min(insertSize, w.maxPacket-1) {
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	if len(w.sql) == 0 {
+		w.sql = append(append(w.sql, w.start...), w.tuple[1:]...)
+	} else {
+		w.sql = append(w.sql, w.tuple...)
+	}
+	return nil
+}
+
+// render sets the tuple to a comma and the row in brackets.
+func (w *writer) render(row []byte) (err error) {
+	if w.cells, err = codec.SplitTextRow(w.cells, row, len(w.Forms)); err != nil {
+		return err
+	}
+	w.tuple = append(w.tuple[:0], ",("...)
+	for i, cell := range w.cells {
+		if w.Forms[i] == carry.Bytes && len(cell) >= longValue {
+			w.tuple = scan.AppendQuotedString(append(w.tuple, "_binary"...), cell, w.j.Mode)
+		} else if w.tuple, err = w.Forms[i].AppendLiteral(w.tuple, cell); err != nil {
+			return err
+		}
+		w.tuple = append(w.tuple, ',')
+	}
+	if w.Numbered {
+		w.tuple = append(strconv.AppendInt(w.tuple, int64(w.rows), 10), ',')
+	}
+	w.tuple[len(w.tuple)-1] = ')'
+	return nil
+}
+
+func (w *writer) flush() error {
+	if len(w.sql) == 0 {
+		return nil
+	}
+	sql := w.sql
+	w.sql = w.sql[:0]
+	return w.inserts.Push(w.j.Task, sql)
+}

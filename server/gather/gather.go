@@ -1,0 +1,234 @@
+// Package gather runs any read that no shard can answer alone and that cannot be
+// merged: it copies the rows that the read needs into temporary tables on one
+// server, and has that server run it. Package gatherplan says what to copy.
+package gather
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/gatherplan"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// offloadTokens is the size from which planning would hold up the loop.
+const offloadTokens = 500
+
+const (
+	erCantReopenTable = 1137
+	fullGroupBy       = "ONLY_FULL_GROUP_BY"
+)
+
+// groupingErrors are those of ONLY_FULL_GROUP_BY.
+var groupingErrors = []uint16{1055, 1140, 1463, 3065}
+
+// run is one execution.
+type run struct {
+	j    *session.Job
+	plan *gatherplan.Plan
+	workbench
+	// described has the columns of the client's own statement, if they are known.
+	described []codec.Column
+}
+
+// Run answers a read whose way is Scatter or Other, or one that TakesUnparsed.
+func Run(j *session.Job) error {
+	if err := j.FixClock(); err != nil {
+		return err
+	}
+	j.AtomicRead()
+	home := j.Shards()[0].Host
+	host, ok := home, !j.Txn.Options().ReadOnly
+	r := &run{j: j, workbench: workbench{j: j, apart: !ok || host != home}}
+	unshared, err := r.makePlan()
+	switch {
+	case err != nil:
+		return err
+	case unshared != nil:
+		return runInstead(j, unshared)
+	}
+	if err := r.describe(); err != nil {
+		return err
+	}
+	r.home = r.plan.Home
+	if err = r.fetchAll(); err == nil {
+		err = r.answer()
+	}
+	return r.clear(err)
+}
+
+// makePlan sets the plan, or returns another statement to run.
+func (r *run) makePlan() (unshared *splice.Template, err error) {
+	j := r.j
+	opts := gatherplan.Options{Apart: r.apart, FullGroupBy: strings.Contains(j.Setting("sql_mode"), fullGroupBy)}
+	build := func() (err error) {
+		if unshared, err = gatherplan.Unshare(j.Plan, &j.Binding, opts); unshared == nil && err == nil {
+			r.plan, err = gatherplan.Build(j.Plan, &j.Binding, opts)
+		}
+		return err
+	}
+	if len(j.Statement.Tokens) < offloadTokens {
+		err = build()
+	} else {
+		err = j.Task.Offload(build)
+	}
+	return unshared, err
+}
+
+func runInstead(j *session.Job, statement *splice.Template) error {
+	j.Binding.Inline = false
+	sql := statement.Append(nil, &j.Binding, 0)
+	params := make([]codec.Param, len(j.Binding.Used))
+	for i, used := range j.Binding.Used {
+		params[i] = j.Binding.Params[used]
+	}
+	sub, err := j.Sub(sql, params, nil)
+	if err != nil {
+		return err
+	}
+	return sub.Execute()
+}
+
+// describe has the first shard check the client's own statement, so that a fault
+// in it is reported in its own words, and before any row moves.
+func (r *run) describe() error {
+	if !r.plan.Describable {
+		return nil
+	}
+	step := r.j.Step(0)
+	definition, err := r.j.Describe(&step)
+	if err == nil {
+		r.described = definition.Columns
+	}
+	return err
+}
+
+// answer runs the final statement.
+func (r *run) answer() error {
+	j := r.j
+	if err := r.open(); err != nil {
+		return err
+	}
+	fetched := len(j.Warnings.List)
+	if r.apart {
+		j.Overlay = r.state()
+	}
+	j.Redefine = r.redefine()
+	defer func() { j.Redefine = nil }()
+
+	err := r.relay()
+	mode := j.Setting("sql_mode")
+	// The client's statement has passed the check, with the keys and generated columns that copies lack.
+	if slices.Contains(groupingErrors, codec.ErrorCode(err)) && r.plan.Describable {
+		lax := slices.DeleteFunc(strings.Split(mode, ","), func(flag string) bool { return flag == fullGroupBy || flag == "ANSI" })
+		j.Overlay = j.ConnState().With(map[string]string{"sql_mode": "'" + strings.Join(lax, ",") + "'"})
+		err = r.relay()
+	}
+	if codec.ErrorCode(err) == erCantReopenTable && j.Plan.Analysis == nil {
+		return codec.Refuse("the statement's syntax is not understood, and it uses a sharded table twice; reword the statement")
+	}
+	dropRepeated(j.Warnings, fetched)
+	return err
+}
+
+func (r *run) relay() error {
+	j := r.j
+	j.Binding.Inline = !j.Binary
+	j.SQL = r.plan.Final.Append(j.SQL[:0], &j.Binding, 0)
+	step := session.Step{
+		Shard: r.home, SQL: j.SQL, Prepared: j.Binary, Used: j.Binding.Used, InDatabase: j.Plan.NeedsDatabase,
+		Writes: j.Plan.StoredFunctions && j.Plan.Analysis != nil && !r.apart, Detached: r.apart, Spare: r.apart,
+	}
+	return j.Relay(&step)
+}
+
+// dropRepeated removes those of the first n warnings that the later ones repeat:
+// a condition that a shard has tested is tested again on the copy.
+func dropRepeated(d *session.Diagnostics, n int) {
+	again := map[session.Warning]int{}
+	for _, w := range d.List[n:] {
+		again[w]++
+	}
+	var kept []session.Warning
+	for _, w := range d.List[:n] {
+		if again[w]--; again[w] < 0 {
+			kept = append(kept, w)
+		}
+	}
+	d.Count, d.List = d.Count-n+len(kept), append(kept, d.List[n:]...)
+}
+
+// redefine returns the function that gives each column of the result the name and
+// origin that it has in the client's statement. The type is that of the rows.
+func (r *run) redefine() func(*codec.Column) {
+	const keys = codec.FlagPrimaryKey | codec.FlagUniqueKey | codec.FlagMultipleKey | codec.FlagAutoIncrement | codec.FlagPartKey
+	rewritten := slices.ContainsFunc(r.plan.Copies, func(c *gatherplan.Copy) bool { return c.Numbered })
+	next := 0
+	return func(c *codec.Column) {
+		if next++; next > len(r.described) {
+			for _, copied := range r.plan.Copies {
+				if string(c.OrgTable) == copied.Table {
+					c.Schema, c.OrgTable = []byte(copied.Database.Name), []byte(copied.Origin)
+				}
+			}
+			return
+		}
+		own := &r.described[next-1]
+		if c.Name = own.Name; bytes.HasPrefix(c.OrgTable, []byte(gatherplan.Prefix)) || rewritten && len(c.Table) > 0 {
+			c.Schema, c.Table, c.OrgTable, c.OrgName = own.Schema, own.Table, own.OrgTable, own.OrgName
+			c.Flags = c.Flags&^keys | own.Flags&keys
+		}
+		if rewritten && c.Type == own.Type && c.Decimals == own.Decimals {
+			c.Length, c.Flags = own.Length, c.Flags&^codec.FlagNotNull|own.Flags&codec.FlagNotNull
+		}
+	}
+}
+
+// TakesUnparsed reports whether a statement whose way is Unparsed is a read that Run can answer.
+func TakesUnparsed(j *session.Job) (bool, error) {
+	qualifiers, ok := gatherplan.TakesUnparsed(&j.Context, j.Plan, &j.Statement)
+	if !ok || qualifiers == nil {
+		return ok, nil
+	}
+	for i, name := range qualifiers {
+		if j.Context.Catalog.Database(name) != nil || !session.IsASCII(name) {
+			return false, nil
+		}
+		qualifiers[i] = "X'" + hex.EncodeToString([]byte(strings.ToLower(name))) + "'"
+	}
+	sql := "SELECT 1 FROM information_schema.SCHEMATA WHERE LOWER(SCHEMA_NAME) IN (" + strings.Join(qualifiers, ",") + ") LIMIT 1"
+	databases, err := j.Exec(&session.Step{Shard: j.Shards()[0], SQL: []byte(sql), Detached: true})
+	return err == nil && len(databases.Rows) == 0, err
+}
+
+// Explain says what Run would send, outside a transaction.
+func Explain(j *session.Job) ([]session.Planned, error) {
+	r := &run{j: j}
+	unshared, err := r.makePlan()
+	if err != nil {
+		return nil, err
+	}
+	if unshared != nil {
+		j.Binding.Inline = true
+		sub, err := j.Inspect(unshared.Append(nil, &j.Binding, 0))
+		if err != nil {
+			return nil, err
+		}
+		return Explain(sub)
+	}
+	var rows []session.Planned
+	r.plan.Describe(&j.Binding, func(shard catalog.Shard, sql, note string) {
+		row := session.Planned{Way: "gather", Shard: slices.Index(j.Shards(), shard), SQL: sql, Note: note}
+		if row.Shard < 0 {
+			row.Note = fmt.Sprintf("on %s/%s; %s", shard.Host, shard.Database, note)
+		}
+		rows = append(rows, row)
+	})
+	return rows, nil
+}

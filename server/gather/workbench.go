@@ -1,0 +1,164 @@
+package gather
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// indexFrom is the number of rows from which a copy's indexes pay for themselves.
+	indexFrom = 100
+	// maxUnanswered bounds the statements that are queued on the connection.
+	maxUnanswered = 8
+)
+
+// syntaxModes are the flags of sql_mode that decide how SQL is read, or what type it has.
+var syntaxModes = []string{
+	"ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "PIPES_AS_CONCAT", "IGNORE_SPACE", "HIGH_NOT_PRECEDENCE", "NO_UNSIGNED_SUBTRACTION",
+}
+
+// workbench is the connection that holds the copies. It is the session's own,
+// unless that cannot make temporary tables; then it is a spare.
+type workbench struct {
+	j     *session.Job
+	home  catalog.Shard
+	apart bool
+
+	conn   *backend.Conn
+	tables []string // that may exist
+	// restore, unless it is empty, is still needed to bring back the session's settings.
+	restore string
+}
+
+// state returns the session's state as the connection is to have it.
+func (w *workbench) state() *backend.State {
+	if !w.apart {
+		return w.j.ConnState()
+	}
+	return w.j.ConnState().With(map[string]string{"transaction_read_only": "", "tx_read_only": ""})
+}
+
+// open makes the connection ready for a statement.
+func (r *run) open() (err error) {
+	j := r.j
+	if !r.apart {
+		if r.conn, err = j.Conn(r.home.Host); err != nil {
+			return err
+		}
+		return j.Txn.Join(r.conn, false)
+	}
+	if r.conn != nil {
+		return j.Task.Err()
+	}
+	// Whoever has a spare must not wait for another connection.
+	for _, c := range r.plan.Copies {
+		for shard := range c.Shards.Shards() {
+			if _, err := j.Conn(c.Database.Shards[shard].Host); err != nil {
+				return err
+			}
+		}
+	}
+	r.conn, err = j.Pool(r.home.Host).BorrowSpare(j.Task, backend.Need{State: r.state()})
+	j.Spare = r.conn
+	return err
+}
+
+// ask runs a probe. It returns nil if the probe's own SQL fails, as a subquery
+// may that the final statement would never come to evaluate.
+func (r *run) ask(sql string) (*backend.Result, error) {
+	if err := r.open(); err != nil {
+		return nil, err
+	}
+	result, err := r.conn.Exec(r.j.Task, sql)
+	if e := session.AsError(cmp.Or[error](err, &codec.Error{})); strings.HasPrefix(e.State, "2") || strings.HasPrefix(e.State, "42") {
+		return nil, r.conn.Err()
+	}
+	return result, r.j.Unmask(r.home.Host, err)
+}
+
+// fill makes the tables of a wave and loads them, in one round trip if they are small.
+func (r *run) fill(wave []*pending) error {
+	if err := r.open(); err != nil {
+		return err
+	}
+	state := r.state()
+	mode := slices.DeleteFunc(strings.Split(r.j.Setting("sql_mode"), ","), func(flag string) bool { return !slices.Contains(syntaxModes, flag) })
+	r.restore = "SET sql_mode=" + cmp.Or(state.Value("sql_mode"), "DEFAULT") + ",time_zone=" + cmp.Or(state.Value("time_zone"), "DEFAULT")
+	r.conn.Query([]byte("SET sql_mode='" + strings.Join(append(mode, carry.SQLMode), ",") + "',time_zone='" + carry.TimeZone + "'"))
+	for _, p := range wave {
+		r.tables = append(r.tables, p.Name)
+		sql := []byte(p.Create(p.rows >= indexFrom))
+		for sql != nil {
+			var err error
+			if err = r.queue(sql); err == nil {
+				sql, err = p.inserts.Pop(r.j.Task)
+			}
+			if err != nil {
+				return r.j.Unmask(r.home.Host, err)
+			}
+		}
+	}
+	r.conn.Query([]byte(r.restore))
+	if err := r.conn.SkipAll(r.j.Task); err != nil {
+		return r.j.Unmask(r.home.Host, err)
+	}
+	r.restore = ""
+	return nil
+}
+
+func (w *workbench) queue(sql []byte) error {
+	if w.conn.Pending() >= maxUnanswered {
+		if err := w.conn.Skip(w.j.Task); err != nil {
+			return err
+		}
+	}
+	if err := w.j.Task.Err(); err != nil {
+		return err
+	}
+	if w.conn.Query(sql); len(sql) >= insertSize/2 {
+		w.conn.Flush()
+	}
+	return nil
+}
+
+// clear drops the copies of a statement that ended with the given error, or
+// none, and returns the error that the client is to get. A connection that
+// cannot be cleared is closed.
+func (w *workbench) clear(failure error) error {
+	conn, j := w.conn, w.j
+	if conn == nil {
+		return failure
+	}
+	j.Txn.Shield()
+	defer j.Txn.Unshield()
+	if j.Spare = nil; w.apart {
+		defer conn.Release()
+		if conn.Pending() > 0 {
+			return failure // Release closes it
+		}
+	}
+	conn.Interrupt()
+	if err := conn.SkipAll(j.Task); codec.ErrorCode(err) == codec.ErLockDeadlock {
+		failure = err
+	}
+	if conn.Err() != nil {
+		return failure
+	}
+	if w.restore != "" {
+		conn.Query([]byte(w.restore))
+	}
+	if w.tables != nil {
+		conn.Query([]byte("DROP TEMPORARY TABLE IF EXISTS " + strings.Join(w.tables, ",")))
+	}
+	if conn.SkipAll(j.Task) != nil {
+		conn.Close()
+	}
+	return failure
+}
