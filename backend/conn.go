@@ -30,6 +30,7 @@ type awaited struct {
 	command codec.Command
 	seq     byte // of the reply's first frame
 	quiet   bool // nobody reads the reply; anything but OK breaks the connection
+	suffix  bool // quiet, and nothing need follow it
 }
 
 // Conn is a connection to a server.
@@ -61,6 +62,9 @@ type Conn struct {
 
 	killing     bool // a KILL for it is on its way; nothing may be sent meanwhile
 	afterKill   func()
+	killer      bool // it runs a KILL, which is not worth killing in turn
+	leashed     bool
+	releasing   bool // as soon as its suffixes are answered
 	born, used  reactor.Instant
 	heard       reactor.Instant // when the last command went out
 	maintenance reactor.Timer
@@ -292,6 +296,9 @@ func (c *Conn) OnInput() {
 			cause = errorOf(codec.Part{Kind: codec.PartErr, Payload: in[codec.HeaderSize:]})
 		}
 		_ = c.lose(cause) // the next user finds it in Err
+	} else if c.releasing {
+		c.releasing = false
+		c.Release()
 	} else if c.state == idle {
 		c.socket.Rest()
 	}

@@ -54,14 +54,20 @@ func (c *Conn) Abort() {
 	}
 	running := c.busy() && c.state != connecting
 	c.Close()
-	if pool := c.pool; running && pool.reserve != nil {
+	if pool := c.pool; running && !c.killer {
 		pool.loop.Go(reactor.Func(func(t *reactor.Task) { _ = pool.kill(t, "KILL ", c.id) }))
 	}
 }
 
 // kill sends a KILL over a reserved connection, and logs a failure.
 func (p *Pool) kill(t *reactor.Task, verb string, id uint32) error {
-	_, err := p.Reserve().Exec(t, verb+strconv.FormatUint(uint64(id), 10))
+	c, err := p.Reserve().Borrow(t, Need{State: Plain})
+	if err == nil {
+		c.killer, c.Deadline = true, reactor.After(p.server.host.ConnectTimeout)
+		_, err = c.Exec(t, verb+strconv.FormatUint(uint64(id), 10))
+		c.killer = false
+		c.Release()
+	}
 	if err != nil && codec.ErrorCode(err) != codec.ErNoSuchThread {
 		p.server.log.Warn("cannot cancel a statement", "error", err)
 		return err

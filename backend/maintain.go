@@ -13,7 +13,7 @@ import (
 func (c *Conn) maintain() {
 	server, now := c.pool.server, reactor.Now()
 	host := server.host
-	next := now.Add(min(host.Keepalive, host.IdleTimeout, host.Lifetime))
+	next := now.Add(min(c.keepalive(), host.IdleTimeout, host.Lifetime))
 	pinging := c.busy() && c.Pending() == 0 && !c.hasPrefix()
 	switch {
 	case pinging && now.Sub(c.heard) >= host.ConnectTimeout:
@@ -24,12 +24,12 @@ func (c *Conn) maintain() {
 		c.Close()
 		return
 	case c.busy() || c.killing:
-	case now.Sub(c.heard) >= host.Keepalive:
+	case now.Sub(c.heard) >= c.keepalive():
 		Send(c, codec.ComPing, "")
 		c.awaited[len(c.awaited)-1].quiet = true
 		c.Flush()
 	default:
-		next = min(next, c.heard.Add(host.Keepalive))
+		next = min(next, c.heard.Add(c.keepalive()))
 	}
 	c.pool.loop.SetTimer(&c.maintenance, next)
 }

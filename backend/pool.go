@@ -149,7 +149,7 @@ func (p *Pool) takeIdle(need *Need) *Conn {
 
 func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
 	host := p.server.host
-	if len(p.waiters) >= max(1, host.MaxWaiting/len(p.server.pools)) {
+	if !need.Urgent && len(p.waiters) >= max(1, host.MaxWaiting/len(p.server.pools)) {
 		return nil, codec.Errorf(codec.ErConCount, "Too many statements are waiting for a connection to host '%s'; "+
 			"try again, or raise its max_connections or max_waiting", host.Name)
 	}
@@ -160,8 +160,7 @@ func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
 	p.supply()
 	for deadline := w.since.Add(need.Patience); w.conn == nil && w.err == nil; {
 		if w.err = t.Err(); w.err == nil && t.Wait(deadline) != nil && w.conn == nil {
-			w.err = codec.Errorf(codec.ErConCount, "No connection to host '%s' came free in %v; "+
-				"try again, shorten transactions, or raise its max_connections", host.Name, need.Patience)
+			w.err = p.Exhausted(need.Patience)
 		}
 	}
 	c, err := w.conn, w.err
@@ -170,6 +169,12 @@ func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
 	}
 	p.spare = append(p.spare, w)
 	return c, err
+}
+
+// Exhausted returns the error for a borrower that has waited in vain.
+func (p *Pool) Exhausted(waited time.Duration) error {
+	return codec.Errorf(codec.ErConCount, "No connection to host '%s' came free in %v; "+
+		"try again, shorten transactions, or raise its max_connections", p.Host(), waited)
 }
 
 func (p *Pool) enqueue(value waiter) (w *waiter) {
@@ -302,6 +307,10 @@ func (c *Conn) Release() {
 		c.Abort()
 	case c.killing:
 		c.afterKill = c.Release
+	case c.hasSuffix() && !c.hasPrefix():
+		c.releasing = true
+		c.Flush()
+		c.OnInput()
 	case c.status.Has(codec.StatusInTrans) || c.hasPrefix() || len(c.socket.Input()) > 0 && !c.busy():
 		c.Close()
 	case c.dirty:
@@ -320,5 +329,5 @@ func (c *Conn) Release() {
 
 // hasPrefix reports whether a Prefix is left whose statement never came.
 func (c *Conn) hasPrefix() bool {
-	return slices.ContainsFunc(c.awaited[c.answered-c.base:], func(a awaited) bool { return a.command != codec.ComPing })
+	return slices.ContainsFunc(c.awaited[c.answered-c.base:], func(a awaited) bool { return a.command != codec.ComPing && !a.suffix })
 }

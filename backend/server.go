@@ -11,7 +11,7 @@ import (
 
 // reservedConnections is how many connections to a server the proxy may open
 // for its own work, beside max_connections.
-const reservedConnections = 4
+const reservedConnections = 8
 
 // erCannotConnect is MySQL's code for a server that another one cannot reach.
 const erCannotConnect = 1429

@@ -247,9 +247,8 @@ func (c *Conn) Use(t *reactor.Task, database string) error {
 // setUp gives a new or reset connection the settings that the proxy relies on.
 // With the short wait_timeout, the server frees the locks of an instance that hangs.
 func (c *Conn) setUp(t *reactor.Task) error {
-	patience := max(10, 3*int(c.pool.server.host.Keepalive.Seconds()+0.5))
 	Send(c, codec.ComQuery, fmt.Sprintf("SET autocommit=1,completion_type=0,wait_timeout=%d,"+
-		"session_track_state_change=1,session_track_schema=0,session_track_system_variables=''", patience))
+		"session_track_state_change=1,session_track_schema=0,session_track_system_variables=''", c.waitTimeout()))
 	return c.SkipAll(t)
 }
 

@@ -111,8 +111,7 @@ func (w *worker) runCommand(j *session.Job) error {
 	case *command.Rollback:
 		return complete(j, c.Completion, false)
 	case *command.Savepoint:
-		j.Enter()
-		return done(j, j.Txn.Savepoint(j.Task, c.Name))
+		return savepoint(j, c.Name)
 	case *command.RollbackTo:
 		return done(j, j.Txn.RollbackTo(j.Task, c.Name))
 	case *command.ReleaseSavepoint:

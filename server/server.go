@@ -44,6 +44,7 @@ func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
 	}
 	hosts := backend.NewHosts(cfg.Hosts, loops, log)
 	s.Cluster = session.NewCluster(cfg, hosts, schema.NewKeeper(cfg.Databases, hosts), log)
+	s.Coordinator.Start(loops[0])
 	s.loadCatalog(loops[0])
 	if err := s.listen(); err != nil {
 		return nil, errors.Join(err, s.Stop())

@@ -11,18 +11,42 @@ import (
 // errRelease follows the OK of COMMIT RELEASE, which ends the connection.
 var errRelease = errors.New("the client asked to be disconnected")
 
+// warnSnapshotIgnored is the code that InnoDB gives that warning.
+const warnSnapshotIgnored = 138
+
 func begin(j *session.Job, c *command.Begin) error {
 	if err := j.Txn.Commit(j.Task); err != nil {
 		return err
 	}
-	j.Begin(txn.Options{ReadOnly: c.Access == command.ReadOnly, ReadWrite: c.Access == command.ReadWrite, Snapshot: c.ConsistentSnapshot})
+	j.Begin(txn.Options{ReadOnly: c.Access == command.ReadOnly, ReadWrite: c.Access == command.ReadWrite})
+	switch {
+	case !c.ConsistentSnapshot:
+	case !j.Txn.LacksSnapshot():
+		j.Warnings.Add(session.Warning{Level: "Warning", Code: warnSnapshotIgnored, Message: "InnoDB: WITH CONSISTENT SNAPSHOT " +
+			"was ignored because this phrase can only be used with REPEATABLE READ isolation level."})
+	default:
+		if err := j.OpenSnapshot(); err != nil {
+			j.Txn.Rollback(j.Task)
+			return err
+		}
+	}
 	return done(j, nil)
+}
+
+// savepoint is SAVEPOINT. A snapshot must come before it: a server that goes back
+// to before a transaction's first read takes a new view at the next.
+func savepoint(j *session.Job, name string) error {
+	j.Enter()
+	if err := j.OpenIsolatedSnapshot(); err != nil {
+		return err
+	}
+	return done(j, j.Txn.Savepoint(j.Task, name))
 }
 
 // complete is COMMIT or ROLLBACK.
 func complete(j *session.Job, c command.Completion, commit bool) error {
 	options := j.Txn.Options()
-	j.Upcoming, options.Snapshot = txn.Options{}, false
+	j.Upcoming = txn.Options{}
 	if !commit {
 		j.Txn.Rollback(j.Task)
 	} else if err := j.Txn.Commit(j.Task); err != nil {

@@ -32,6 +32,7 @@ type Server struct {
 	SpoolLimit       int // bytes
 	LoginTimeout     time.Duration
 	IdleTimeout      time.Duration
+	CommitTimeout    time.Duration
 	WriteTimeout     time.Duration
 	StatementTimeout time.Duration // 0 for none; no other duration can be 0
 	Batching         bool

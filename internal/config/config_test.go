@@ -63,7 +63,7 @@ func TestDefaults(t *testing.T) {
 	c := parse(t, "#server", "loops = 3")
 	equal(t, c.Server, Server{
 		Listen: "127.0.0.1:8066", Loops: 3, MaxClients: 20000, MaxPacket: 64 << 20, LoginTimeout: 10 * time.Second,
-		IdleTimeout: 8 * time.Hour, WriteTimeout: 10 * time.Minute, Batching: true, AuthPlugin: "caching_sha2_password", LogFormat: "text",
+		IdleTimeout: 8 * time.Hour, WriteTimeout: 10 * time.Minute, CommitTimeout: 20 * time.Second, Batching: true, AuthPlugin: "caching_sha2_password", LogFormat: "text",
 	})
 	equal(t, *c.Hosts["a"], Host{
 		Name: "a", Servers: []Address{{Network: "tcp", Addr: "db1:3306"}}, User: "app", Password: "hunter2",

@@ -24,6 +24,7 @@ func readServer(s *section) Server {
 		SpoolLimit:       s.size("spool_limit", 4*giB, 1024*giB),
 		LoginTimeout:     s.duration("login_timeout", 10*time.Second),
 		IdleTimeout:      s.duration("idle_timeout", 8*time.Hour),
+		CommitTimeout:    s.duration("commit_timeout", 20*time.Second),
 		WriteTimeout:     s.duration("write_timeout", 10*time.Minute),
 		StatementTimeout: s.duration("statement_timeout", 0),
 		Batching:         s.bool("batching", true),

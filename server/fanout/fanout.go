@@ -148,7 +148,7 @@ func (f *Fan) Send() error {
 		if err := f.j.FixClock(); err != nil {
 			return err
 		}
-		f.j.AtomicRead()
+		f.j.Atomic(false)
 	}
 	f.memory = min(max(allMemory/len(f.reads), minMemory), maxMemory)
 	for i := range f.reads {

@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/server/ids"
 	"github.com/caracal-proxy/caracal/server/schema"
+	"github.com/caracal-proxy/caracal/server/txn"
 )
 
 // Cluster is what all sessions share. It is safe from any loop.
@@ -18,6 +19,8 @@ type Cluster struct {
 	Keeper *schema.Keeper
 	IDs    *ids.Source
 	Log    *slog.Logger
+	// Coordinator commits and takes snapshots across hosts.
+	Coordinator *txn.Coordinator
 
 	holders lockHolders
 	logical map[config.Shard]string // the database that each shard belongs to
@@ -26,6 +29,7 @@ type Cluster struct {
 // NewCluster ties the parts together.
 func NewCluster(cfg *config.Config, hosts backend.Hosts, keeper *schema.Keeper, log *slog.Logger) *Cluster {
 	c := &Cluster{Config: cfg, Hosts: hosts, Keeper: keeper, IDs: ids.New(cfg, hosts), Log: log, logical: map[config.Shard]string{}}
+	c.Coordinator = txn.NewCoordinator(cfg, hosts, log)
 	for name, db := range cfg.Databases {
 		for _, shard := range db.Shards {
 			c.logical[shard] = name

@@ -54,6 +54,8 @@ type Session struct {
 	Spare *backend.Conn
 	// Upcoming holds what SET TRANSACTION asked of the next transaction.
 	Upcoming txn.Options
+	// snapshotHosts are those that isolation = "snapshot" has its transactions see as one.
+	snapshotHosts []string
 
 	Diagnostics Diagnostics // of the latest statement
 
@@ -65,6 +67,7 @@ type Session struct {
 // New starts a session. The database may be empty.
 func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Session, error) {
 	s := &Session{Cluster: cluster, Login: login}
+	s.Txn.Bind(cluster.Coordinator, s)
 	if database != "" {
 		if err := s.Use(t, database); err != nil {
 			return nil, err
@@ -72,6 +75,7 @@ func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Sess
 	} else if err := cluster.Keeper.Ensure(t, s.Home()); err != nil {
 		return nil, err
 	}
+	s.snapshotHosts = s.hostsOf(true)
 	s.Defaults = cluster.Keeper.Defaults(s.Home())
 	s.Values.User, s.Values.CurrentUser = login.User.Name+"@"+login.Host, login.User.Name+"@%"
 	s.Values.Version, s.Values.ConnectionID, s.Values.Variables = s.Defaults.Announced, uint64(login.ID), s
@@ -145,22 +149,6 @@ func (s *Session) Status() (status codec.Status) {
 		status |= codec.StatusNoBackslashEscapes
 	}
 	return status
-}
-
-// Begin opens a transaction with the given characteristics, and for the rest
-// those of SET TRANSACTION. None may be open.
-func (s *Session) Begin(options txn.Options) {
-	next := s.takeNext()
-	options.Isolation = cmp.Or(options.Isolation, next.Isolation)
-	if !options.ReadOnly && !options.ReadWrite {
-		options.ReadOnly, options.ReadWrite = next.ReadOnly, next.ReadWrite
-	}
-	s.Txn.Begin(options)
-}
-
-func (s *Session) takeNext() (next txn.Options) {
-	next, s.Upcoming = s.Upcoming, txn.Options{}
-	return next
 }
 
 // IdleTimeout is how long the client may go without a command.

@@ -7,7 +7,6 @@ import (
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
-	"github.com/caracal-proxy/caracal/server/txn"
 )
 
 // Step is one statement for one shard.
@@ -52,44 +51,6 @@ func (j *Job) Shards() []catalog.Shard {
 		return j.Plan.Database.Shards
 	}
 	return j.Cluster.Keeper.Catalog().Database(j.Home()).Shards
-}
-
-// Enter is called once before a statement that uses tables. It opens the
-// transaction that autocommit=0 implies, or applies SET TRANSACTION.
-func (j *Job) Enter() {
-	switch {
-	case j.Txn.Open():
-	case !j.Autocommit:
-		j.Begin(txn.Options{})
-	case j.Upcoming != txn.Options{}:
-		j.Txn.Atomic(j.takeNext(), false)
-	}
-}
-
-// Atomic announces a statement of several steps, before the first: they read
-// from one snapshot on each host, and take effect together or not at all.
-func (j *Job) Atomic(writes bool) { j.Txn.Atomic(txn.Options{}, writes) }
-
-// AtomicRead is Atomic for steps that only read. Outside a transaction they
-// share a snapshot even if the session's isolation level would give each its own.
-func (j *Job) AtomicRead() {
-	var options txn.Options
-	if !j.Plan.Locking && !j.RepeatableRead() {
-		options.Isolation = "REPEATABLE READ"
-	}
-	j.Txn.Atomic(options, false)
-}
-
-// RepeatableRead reports whether that is the isolation level in force.
-func (j *Job) RepeatableRead() bool {
-	if level := j.Txn.Options().Isolation; level != "" {
-		return level == "REPEATABLE READ"
-	}
-	name := "transaction_isolation"
-	if j.Mode.MariaDB {
-		name = "tx_isolation"
-	}
-	return j.Setting(name) == "REPEATABLE-READ"
 }
 
 // Setting returns the value that a system variable has on the statement's

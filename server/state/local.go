@@ -174,10 +174,6 @@ func (all *assignments) addOwn(j *session.Job, a ownAssignment) error {
 	return nil
 }
 
-func changesCharacteristics(j *session.Job, changes map[string]string) bool {
-	return j.Txn.Open() && changes[j.ServerName(isolation)]+changes[j.ServerName(readOnly)] != ""
-}
-
 func (a ownAssignment) apply(j *session.Job) error {
 	switch next := &j.Upcoming; a.name {
 	case isolation:

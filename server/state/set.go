@@ -173,9 +173,6 @@ func (r *Runner) apply(j *session.Job, all *assignments) error {
 		return err
 	}
 	if len(changes) > 0 {
-		if changesCharacteristics(j, changes) {
-			j.Txn.Assume(j.Characteristics())
-		}
 		if err := j.Change(changes); err != nil {
 			return err
 		}

@@ -2,11 +2,11 @@ package txn
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/server/txn/ledger"
 )
 
 // statementSavepoint lets a statement of several steps be undone as one.
@@ -17,17 +17,20 @@ const statementSavepoint = "_caracal_statement"
 // unknown whether a commit took effect. The client must be disconnected.
 var ErrStateLost = errors.New("the session's state on the server is lost")
 
+var errDeadlock = codec.Errorf(codec.ErLockDeadlock, "Deadlock found when trying to get lock; try restarting transaction")
+
 // Finish ends a statement that failed with the given error, or succeeded, and
 // returns the error that the client is to get. It commits or undoes a statement
 // of several steps, and gives back the connections that are no longer needed.
 // It may be called again for the same statement.
 func (x *Transaction) Finish(t *reactor.Task, failure error) error {
+	x.watch.serial++
 	if failure != nil {
 		failure = x.recover(t, failure)
 	} else if x.phase == implicit {
 		failure = x.Commit(t)
 	}
-	x.atomic = false
+	x.statement = statement{}
 	for i := range x.branches {
 		b := &x.branches[i]
 		if b.guarded = false; b.pins != 0 && b.conn.Err() != nil {
@@ -41,7 +44,8 @@ func (x *Transaction) Finish(t *reactor.Task, failure error) error {
 // recover undoes a failed statement, and finds out whether the transaction has
 // survived it.
 func (x *Transaction) recover(t *reactor.Task, failure error) error {
-	for _, b := range x.branches {
+	for i := range x.branches {
+		b := &x.branches[i]
 		if b.conn.Pending() > 0 && !b.joined && b.pins == 0 {
 			b.conn.Abort()
 		}
@@ -49,43 +53,59 @@ func (x *Transaction) recover(t *reactor.Task, failure error) error {
 	}
 	x.Shield()
 	defer x.Unshield()
-	var lost error
-	ended := x.phase == implicit
-	for _, b := range x.branches {
-		if err := b.conn.SkipAll(t); codec.ErrorCode(err) == codec.ErLockDeadlock {
-			failure = err
-		}
-		if !b.joined || x.phase == implicit {
-			continue
-		}
-		var err error
-		if b.guarded {
-			_, err = b.conn.Exec(t, "ROLLBACK TO SAVEPOINT "+statementSavepoint)
-		} else {
-			err = b.conn.Ping(t)
-		}
-		ended = ended || err != nil || !b.conn.Status().Has(codec.StatusInTrans)
-		if b.conn.Err() != nil {
-			lost = b.conn.Err()
-		}
-	}
-	if ended {
+	if errors.Is(failure, ErrStateLost) {
 		x.Rollback(t)
+		return failure
 	}
-	if lost != nil {
-		return rolledBack(lost)
+	for i := range x.branches {
+		for conn := x.branches[i].conn; conn.Pending() > 0 && conn.Err() == nil; {
+			if err := conn.Skip(t); codec.ErrorCode(err) == codec.ErLockDeadlock {
+				failure = err
+			}
+		}
 	}
+	if x.deadlock {
+		failure = errDeadlock
+	}
+	if x.phase == open && codec.ErrorCode(failure) != codec.ErLockDeadlock {
+		survived := x.undoStatement(t)
+		if lost := x.lost(); lost != nil {
+			failure = rolledBack(lost)
+		} else if survived {
+			return failure
+		}
+	}
+	x.Rollback(t)
 	return failure
 }
 
-// rolledBack reports a transaction that was lost with a connection. Its code
-// and SQLSTATE are those on which drivers and ORMs start a transaction over.
-func rolledBack(cause error) error {
-	var failure *codec.Error
-	if errors.As(cause, &failure) {
-		cause = errors.New(failure.Message)
+// undoStatement reports whether every host still has its part of the transaction.
+func (x *Transaction) undoStatement(t *reactor.Task) bool {
+	err := x.each(t, joined, func(b *branch) {
+		if b.guarded {
+			b.send("ROLLBACK TO SAVEPOINT " + statementSavepoint)
+		} else {
+			b.ping()
+		}
+	})
+	for i := range x.branches {
+		if b := &x.branches[i]; b.joined && b.ended() {
+			return false
+		}
 	}
-	return codec.Errorf(codec.ErLockDeadlock, "The transaction was rolled back; try restarting it. %v", cause)
+	return err == nil
+}
+
+// ended reports whether the server's latest status shows a joined branch outside
+// its transaction. Under table locks that proves nothing, as there was no BEGIN.
+func (b *branch) ended() bool {
+	return b.pins&TableLocks == 0 && !b.conn.Status().Has(codec.StatusInTrans)
+}
+
+// rolledBack reports a transaction that could not go on. Its code and SQLSTATE
+// are those on which drivers and ORMs start a transaction over.
+func rolledBack(cause error) error {
+	return codec.Errorf(codec.ErLockDeadlock, "The transaction was rolled back; try restarting it. Cause: %s", ledger.Cause(cause))
 }
 
 // Observe brings the session in line with a statement on one connection that
@@ -93,66 +113,78 @@ func rolledBack(cause error) error {
 func (x *Transaction) Observe() {
 	for i := range x.branches {
 		b := &x.branches[i]
-		switch inside := b.conn.Status().Has(codec.StatusInTrans); {
-		case inside && x.phase == none:
-			x.phase, b.joined, b.wrote = open, true, true
-		case !inside && b.joined:
+		switch {
+		case x.phase == none && b.conn.Status().Has(codec.StatusInTrans):
+			x.Begin(Options{})
+			x.anchor, b.joined, b.wrote, b.locked = b.host, true, true, true
+		case b.joined && b.ended():
 			x.forget()
 		}
 	}
 }
 
-// Commit commits the transaction, if there is one. After an error it has been
-// rolled back, unless the error is ErrStateLost.
-func (x *Transaction) Commit(t *reactor.Task) error {
-	x.Shield()
-	defer x.Unshield()
-	for _, b := range x.branches {
-		if err := b.conn.Err(); err != nil && b.joined {
-			x.Rollback(t)
-			return rolledBack(err)
+// Seal announces that a statement has sent its last step. If it only reads, in a
+// transaction of its own, the COMMIT goes out in the same write.
+func (x *Transaction) Seal() {
+	if x.phase != implicit || x.locking {
+		return
+	}
+	for i := range x.branches {
+		// An interruption could hit the COMMIT, which would cost the connection.
+		if b := &x.branches[i]; b.joined && !b.locked && b.pins == 0 && b.conn.Err() == nil {
+			b.conn.Suffix("COMMIT")
+			b.part = part{}
 		}
 	}
-	x.broadcast("COMMIT")
-	var failure error
-	for _, b := range x.branches {
-		if err := b.conn.SkipAll(t); err != nil && b.wrote {
-			if failure = err; b.conn.Err() != nil {
-				failure = fmt.Errorf("%w: %w", ErrStateLost, err)
+}
+
+// forget ends the transaction, once no server has any of it open.
+func (x *Transaction) forget() {
+	x.current = current{}
+	for i := range x.branches {
+		b := &x.branches[i]
+		if b.conn.Err() == nil {
+			if b.manual {
+				b.conn.Suffix("SET autocommit=1")
+			}
+			b.conn.Unleash()
+			b.conn.Flush()
+		}
+		b.part = part{}
+	}
+}
+
+func (b *branch) send(sql string) { backend.Send(b.conn, codec.ComQuery, sql) }
+
+func joined(b *branch) bool { return b.joined }
+
+// each has send queue commands for some branches, and waits for all their hosts
+// at once. It returns the first error.
+func (x *Transaction) each(t *reactor.Task, which func(*branch) bool, send func(*branch)) (failure error) {
+	x.dispatch(which, send)
+	for i := range x.branches {
+		if b := &x.branches[i]; which(b) {
+			if err := b.await(t); failure == nil {
+				failure = err
 			}
 		}
 	}
-	x.forget()
 	return failure
 }
 
-// Rollback rolls the transaction back, if there is one. It cannot fail: a
-// connection that does not confirm it is closed, which has the same effect.
-func (x *Transaction) Rollback(t *reactor.Task) {
-	x.Shield()
-	defer x.Unshield()
-	x.broadcast("ROLLBACK")
-	for _, b := range x.branches {
-		if b.joined && b.conn.SkipAll(t) != nil {
-			b.conn.Close()
-		}
-	}
-	x.forget()
-}
-
-// broadcast sends a statement to every host of the transaction.
-func (x *Transaction) broadcast(sql string) {
-	for _, b := range x.branches {
-		if b.joined {
-			backend.Send(b.conn, codec.ComQuery, sql)
+func (x *Transaction) dispatch(which func(*branch) bool, send func(*branch)) {
+	for i := range x.branches {
+		if b := &x.branches[i]; which(b) && b.conn.Err() == nil {
+			send(b)
 			b.conn.Flush()
 		}
 	}
 }
 
-func (x *Transaction) forget() {
-	x.phase, x.options, x.savepoints = none, Options{}, nil
-	for i, b := range x.branches {
-		x.branches[i] = branch{conn: b.conn, pins: b.pins}
+// await reads the replies to what was dispatched, and returns the first error.
+func (b *branch) await(t *reactor.Task) error {
+	if b.conn.Pending() == 0 {
+		return b.conn.Err()
 	}
+	return b.conn.SkipAll(t)
 }

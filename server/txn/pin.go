@@ -18,12 +18,12 @@ const (
 // else gets it.
 func (x *Transaction) Pin(conn *backend.Conn, reason Reason) {
 	conn.Taint()
-	x.branch(conn.Pool()).pins |= reason
+	x.branch(conn.Pool().Host()).pins |= reason
 }
 
 // Unpin takes a reason back. A connection without any goes at the next Finish.
 func (x *Transaction) Unpin(conn *backend.Conn, reason Reason) {
-	x.branch(conn.Pool()).pins &^= reason
+	x.branch(conn.Pool().Host()).pins &^= reason
 }
 
 // Pinned returns the connections that are pinned for any of the given reasons.

@@ -61,18 +61,18 @@ func (x *Transaction) find(name string) int {
 
 // everywhere runs a statement on every host of the transaction. If one fails
 // they no longer agree, and the transaction is rolled back.
-func (x *Transaction) everywhere(t *reactor.Task, sql string) (failure error) {
+func (x *Transaction) everywhere(t *reactor.Task, sql string) error {
 	x.Shield()
 	defer x.Unshield()
-	x.broadcast(sql)
-	for _, b := range x.branches {
-		if err := b.conn.SkipAll(t); err != nil && b.joined {
-			failure = err
-		}
-	}
-	if failure != nil {
-		x.Rollback(t)
-		return rolledBack(failure)
+	if err := x.each(t, joined, func(b *branch) { b.send(sql) }); err != nil {
+		return x.abandon(t, err)
 	}
 	return nil
+}
+
+// replaySavepoints gives a host that has just joined those that the others have.
+func (x *Transaction) replaySavepoints(b *branch) {
+	for _, s := range x.savepoints {
+		b.conn.Prefix("SAVEPOINT " + s.alias)
+	}
 }

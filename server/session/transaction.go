@@ -1,0 +1,117 @@
+package session
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/server/txn"
+)
+
+// Begin opens a transaction with the given characteristics, and for the rest
+// those of SET TRANSACTION. None may be open.
+func (s *Session) Begin(options txn.Options) {
+	next := s.takeNext()
+	options.Isolation = cmp.Or(options.Isolation, next.Isolation)
+	if !options.ReadOnly && !options.ReadWrite {
+		options.ReadOnly, options.ReadWrite = next.ReadOnly, next.ReadWrite
+	}
+	s.Txn.Begin(options)
+}
+
+func (s *Session) takeNext() (next txn.Options) {
+	next, s.Upcoming = s.Upcoming, txn.Options{}
+	return next
+}
+
+// Enter is called once before a statement that uses tables. It opens the
+// transaction that autocommit=0 implies, or applies SET TRANSACTION.
+func (j *Job) Enter() {
+	if j.Plan.Locking || j.Plan.Writes {
+		j.Txn.Locking()
+	}
+	switch {
+	case j.Txn.Open():
+	case !j.Autocommit:
+		j.Begin(txn.Options{})
+	case j.Upcoming != txn.Options{}:
+		j.Txn.Atomic(j.takeNext(), j.mayWrite())
+	}
+	if j.Txn.Open() && j.Txn.LacksSnapshot() && len(j.snapshotHosts) > 1 && !j.readsLatest() {
+		j.Txn.WantSnapshot(j.snapshotHosts)
+	}
+}
+
+func (j *Job) mayWrite() bool {
+	return j.Plan.Writes || j.Plan.StoredFunctions || j.Plan.Command != nil
+}
+
+// readsLatest reports whether the statement only reads with locks. As in MySQL,
+// such a one does not yet fix the transaction's view of the data.
+func (j *Job) readsLatest() bool {
+	p := j.Plan
+	return (p.Writes || p.Locking) && !p.StoredFunctions && p.Analysis != nil && len(p.Analysis.Blocks) == 1 &&
+		!slices.ContainsFunc(p.Analysis.Sources, func(s *resolve.Source) bool { return s.Table == nil || !p.Writes && s != p.Analysis.Sources[0] })
+}
+
+// Atomic announces a statement of several steps, before the first: they read
+// from one snapshot on each host, and take effect together or not at all.
+func (j *Job) Atomic(writes bool) {
+	j.Txn.Atomic(txn.Options{}, writes || j.mayWrite())
+	plain := !writes && !j.Plan.Writes && !j.Plan.Locking && j.Plan.Analysis != nil
+	if plain && len(j.snapshotHosts) > 1 && j.Txn.Implicit() && j.Txn.LacksSnapshot() {
+		if hosts, isolated := j.hostsRead(); isolated && len(hosts) > 1 {
+			j.Txn.WantSnapshot(hosts)
+		}
+	}
+}
+
+// hostsRead returns the hosts whose rows the statement reads, and whether any of
+// its databases has isolation = "snapshot".
+func (j *Job) hostsRead() (hosts []string, isolated bool) {
+	for _, s := range j.Plan.Analysis.Sources {
+		if s.Database == nil {
+			continue
+		}
+		isolated = isolated || j.Cluster.Config.Databases[s.Database.Name].Snapshot
+		shards := j.Plan.ShardsOf(s, &j.Binding)
+		for i, shard := range s.Database.Shards {
+			if (s.Kind == resolve.ShardedView || shards.Has(i)) && !slices.Contains(hosts, shard.Host) {
+				hosts = append(hosts, shard.Host)
+			}
+		}
+	}
+	return hosts, isolated
+}
+
+// OpenSnapshot gives the open transaction one view of all the user's databases.
+func (j *Job) OpenSnapshot() error { return j.openSnapshot(j.hostsOf(false)) }
+
+// OpenIsolatedSnapshot opens the snapshot that isolation = "snapshot" would open
+// at the transaction's first read, if there is one.
+func (j *Job) OpenIsolatedSnapshot() error {
+	if len(j.snapshotHosts) < 2 || !j.Txn.Open() || !j.Txn.LacksSnapshot() {
+		return nil
+	}
+	return j.openSnapshot(j.snapshotHosts)
+}
+
+func (j *Job) openSnapshot(hosts []string) error {
+	j.Txn.WantSnapshot(hosts)
+	_, err := j.Conn(hosts[0])
+	return err
+}
+
+// hostsOf returns the hosts of the user's databases, or of those among them that
+// have isolation = "snapshot". That of the home database's first shard is first.
+func (s *Session) hostsOf(isolated bool) (hosts []string) {
+	for _, name := range append([]string{s.Home()}, s.Login.User.Databases...) {
+		db := s.Cluster.Config.Databases[name]
+		for _, shard := range db.Shards {
+			if (db.Snapshot || !isolated) && !slices.Contains(hosts, shard.Host) {
+				hosts = append(hosts, shard.Host)
+			}
+		}
+	}
+	return hosts
+}

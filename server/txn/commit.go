@@ -1,0 +1,265 @@
+package txn
+
+import (
+	"fmt"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+func writer(b *branch) bool { return b.joined && b.wrote }
+func reader(b *branch) bool { return b.joined && !b.wrote }
+
+// locker is a reader whose locks may protect what other hosts write. It must be
+// known to hold them when the transaction commits, and to keep them until then.
+func locker(b *branch) bool { return reader(b) && b.locked }
+
+// Commit commits the transaction, if there is one. After an error it has been
+// rolled back, unless the error is ErrStateLost.
+func (x *Transaction) Commit(t *reactor.Task) error {
+	if x.phase == none {
+		return nil
+	}
+	x.Shield()
+	defer x.Unshield()
+	defer x.setDeadline(reactor.Never)
+	writers := 0
+	for i := range x.branches {
+		if writer(&x.branches[i]) {
+			writers++
+		}
+	}
+	lost := x.lost()
+	switch {
+	case writers == 0 && x.phase == implicit && !x.locking: // its rows may be with the client already
+		x.Seal()
+		x.commitRest(t)
+	case lost != nil:
+		return x.abandon(t, lost)
+	case writers == 0:
+		x.renewDeadline()
+		if err := x.each(t, joined, (*branch).commitAlone); err != nil {
+			return x.abandon(t, err)
+		}
+	case writers == 1:
+		return x.commitOnePhase(t)
+	default:
+		return x.commitTwoPhases(t)
+	}
+	x.forget()
+	return nil
+}
+
+// commitAlone queues the commit of a branch that was not prepared.
+func (b *branch) commitAlone() {
+	if b.xid == "" {
+		b.send("COMMIT")
+		return
+	}
+	b.send("XA END " + b.xid)
+	b.send("XA COMMIT " + b.xid + " ONE PHASE")
+}
+
+func (b *branch) ping() { backend.Send(b.conn, codec.ComPing, "") }
+
+// commitOnePhase commits a transaction that wrote on one host.
+func (x *Transaction) commitOnePhase(t *reactor.Task) error {
+	x.renewDeadline()
+	if err := x.each(t, locker, (*branch).ping); err != nil {
+		return x.abandon(t, err)
+	}
+	if err := x.lost(); err != nil {
+		return x.abandon(t, err)
+	}
+	x.dispatch(func(b *branch) bool { return b.joined && !locker(b) }, (*branch).commitAlone)
+	var failure error
+	for i := range x.branches {
+		b := &x.branches[i]
+		if !b.joined || locker(b) {
+			continue
+		}
+		err := b.await(t)
+		switch b.joined = false; {
+		case err == nil:
+		case !b.wrote:
+			b.conn.Close()
+		case b.conn.Err() == nil && b.conn.Ping(t) == nil: // a refusal, not a server's last word
+			b.joined, failure = true, err
+		default:
+			failure = fmt.Errorf("%w: %w", ErrStateLost, err)
+		}
+	}
+	if failure != nil {
+		x.Rollback(t)
+		return failure
+	}
+	x.commitRest(t)
+	x.forget()
+	return nil
+}
+
+// commitRest ends the readers that are left. One that fails is closed.
+func (x *Transaction) commitRest(t *reactor.Task) {
+	x.renewDeadline()
+	x.dispatch(joined, (*branch).commitAlone)
+	for i := range x.branches {
+		if b := &x.branches[i]; b.joined && b.await(t) != nil {
+			b.conn.Close()
+		}
+	}
+}
+
+// commitTwoPhases commits a transaction that wrote on several hosts. From the
+// first step on, its connections are leashed: if this instance hangs, the servers
+// drop them, and any other instance can finish the branches.
+func (x *Transaction) commitTwoPhases(t *reactor.Task) error {
+	anchor, err := x.prepare(t)
+	if err != nil {
+		return x.abandon(t, err)
+	}
+	x.renewDeadline()
+	anchor.send("COMMIT") // the commit point
+	if err := anchor.await(t); err != nil {
+		return x.settle(t, err)
+	}
+	anchor.joined = false
+
+	x.renewDeadline()
+	x.dispatch(joined, func(b *branch) {
+		if b.prepared {
+			b.send("XA COMMIT " + b.xid)
+		} else {
+			b.commitAlone()
+		}
+	})
+	var left []string
+	for i := range x.branches {
+		if b := &x.branches[i]; b.joined && b.await(t) != nil {
+			if b.conn.Close(); b.prepared {
+				left = append(left, b.host)
+			}
+		}
+	}
+	x.coordinator.book.Await(t, x.global, left)
+	x.forget()
+	return nil
+}
+
+// prepare writes the decision, as yet uncommitted, and only then prepares the
+// branches: recovery takes a prepared branch without a row or a lock for aborted.
+func (x *Transaction) prepare(t *reactor.Task) (*branch, error) {
+	anchor := x.branch(x.anchor)
+	if anchor == nil { // it was chosen for a pin that has since ended
+		if _, err := x.borrow(t, x.coordinator.hosts[x.anchor].Primary(t), backend.Need{State: backend.Plain}); err != nil {
+			return nil, err
+		}
+		anchor = x.branch(x.anchor)
+	}
+	if !anchor.joined {
+		anchor.joined = true
+		anchor.conn.Prefix("START TRANSACTION READ WRITE")
+	}
+	x.renewDeadline()
+	anchor.conn.Leash()
+	if err := x.global.Decide(t, anchor.conn); err != nil {
+		return nil, err
+	}
+	voter := func(b *branch) bool { return b != anchor && (writer(b) || locker(b)) }
+	x.dispatch(voter, func(b *branch) {
+		if !b.wrote {
+			b.ping()
+			return
+		}
+		b.conn.Leash()
+		b.send("XA END " + b.xid)
+		b.send("XA PREPARE " + b.xid)
+	})
+	var failure error
+	for i := range x.branches {
+		if b := &x.branches[i]; voter(b) {
+			err := b.await(t)
+			if b.prepared = b.wrote && err == nil; failure == nil {
+				failure = err
+			}
+		}
+	}
+	if failure == nil {
+		failure = anchor.conn.Err()
+	}
+	return anchor, failure
+}
+
+// settle ends a commit whose deciding COMMIT was not acknowledged. The branches
+// are left to recovery, for which MariaDB needs their connections closed.
+func (x *Transaction) settle(t *reactor.Task, cause error) error {
+	var left []string
+	for i := range x.branches {
+		if b := &x.branches[i]; b.joined {
+			if b.conn.Close(); b.prepared {
+				left = append(left, b.host)
+			}
+		}
+	}
+	global := x.global
+	x.forget()
+	committed, err := global.Settle(t)
+	if err != nil {
+		x.coordinator.log.Warn("cannot tell whether a commit took effect; recovery will finish it either way", "error", err)
+		return fmt.Errorf("%w: %w", ErrStateLost, cause)
+	}
+	x.coordinator.book.Await(t, global, left)
+	if !committed {
+		return rolledBack(cause)
+	}
+	return nil
+}
+
+// abandon rolls back a transaction that cannot go on.
+func (x *Transaction) abandon(t *reactor.Task, cause error) error {
+	x.Rollback(t)
+	return rolledBack(cause)
+}
+
+// Rollback rolls the transaction back, if there is one. It cannot fail: a
+// connection that does not confirm it is closed, which has the same effect, at
+// once or, if its branch is prepared, through recovery.
+func (x *Transaction) Rollback(t *reactor.Task) {
+	x.Shield()
+	defer x.Unshield()
+	defer x.setDeadline(reactor.Never)
+	x.renewDeadline()
+	x.dispatch(joined, func(b *branch) {
+		switch {
+		case b.xid == "":
+			b.send("ROLLBACK")
+			return
+		case !b.prepared:
+			b.send("XA END " + b.xid) // which fails after a deadlock, and does no harm
+		}
+		b.send("XA ROLLBACK " + b.xid)
+	})
+	for i := range x.branches {
+		b := &x.branches[i]
+		var last error
+		for b.joined && b.conn.Pending() > 0 && b.conn.Err() == nil {
+			last = b.conn.Skip(t)
+		}
+		if last != nil {
+			b.conn.Close()
+		}
+	}
+	x.forget()
+}
+
+func (x *Transaction) renewDeadline() {
+	if len(x.branches) > 0 {
+		x.setDeadline(reactor.After(x.coordinator.config.Server.CommitTimeout))
+	}
+}
+
+func (x *Transaction) setDeadline(deadline reactor.Instant) {
+	for i := range x.branches {
+		x.branches[i].conn.Deadline = deadline
+	}
+}

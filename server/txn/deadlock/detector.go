@@ -1,0 +1,268 @@
+// Package deadlock finds deadlocks across hosts, which no server can see.
+//
+// Such a cycle needs at least two sessions that each wait for a lock on a host that
+// the next one holds. Instances tell each other of their stalled sessions through
+// a table, and a wait is ended only if it may be part of such a cycle. Nothing
+// runs, and nothing is written, unless a session on several hosts is stalled.
+package deadlock
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/server/schema"
+	"github.com/caracal-proxy/caracal/server/txn/ledger"
+)
+
+const (
+	// Round is how often a stall must be reported, and how often they are judged.
+	Round = 200 * time.Millisecond
+	// patience bounds the waits for one host, so that it cannot hold up the rest.
+	patience = 700 * time.Millisecond
+)
+
+// waitTable has a row for each instance that has stalled sessions.
+var waitTable = schema.OwnTable{
+	Name:    "_caracal_waits_v1",
+	Columns: "instance VARBINARY(32) NOT NULL PRIMARY KEY, seen DATETIME(3) NOT NULL, waiters MEDIUMBLOB NOT NULL",
+}
+
+// Stall describes a session that has several hosts and has been waiting a while.
+type Stall struct {
+	Holds   []Hold
+	Waits   []Wait
+	ForPool bool // it waits for a connection
+	Waited  time.Duration
+	// End makes the session a deadlock's victim. It is called from any loop.
+	End func()
+}
+
+// Hold is a host on which a session holds metadata locks.
+type Hold struct {
+	Host string `json:"host"`
+	Rows bool   `json:"rows"` // and perhaps row locks
+}
+
+// Wait is a statement that a host has not answered.
+type Wait struct {
+	Host       string `json:"host"`
+	Connection uint32 `json:"-"`
+	ForRows    bool   `json:"-"` // it may be waiting for a row lock
+	// ForTables says that some statement on the host waits for a metadata lock.
+	ForTables bool `json:"tables"`
+}
+
+// Detector judges the stalls of one instance. Its methods are safe from any loop.
+type Detector struct {
+	book     *ledger.Book
+	hosts    backend.Hosts
+	names    []string
+	log      *slog.Logger
+	instance string
+
+	mu      sync.Mutex
+	reports map[any]*report
+	serial  int
+	running bool
+
+	published bool // the running task's own
+}
+
+type report struct {
+	Stall
+	id    string
+	since time.Time
+	at    reactor.Instant
+}
+
+// NewDetector returns a detector for the book's hosts.
+func NewDetector(book *ledger.Book, hosts backend.Hosts, log *slog.Logger) *Detector {
+	return &Detector{book: book, hosts: hosts, names: book.Hosts(), log: log, instance: rand.Text(), reports: map[any]*report{}}
+}
+
+// Report is called on a session's loop in every Round for which it is stalled.
+func (d *Detector) Report(loop *reactor.Loop, session any, stall Stall) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.reports[session]
+	if r == nil || stall.Waited < r.Waited {
+		d.serial++
+		r = &report{id: d.instance + "/" + strconv.Itoa(d.serial), since: time.Now().Add(-stall.Waited)}
+		d.reports[session] = r
+	}
+	r.Stall, r.at = stall, reactor.Now()
+	if !d.running {
+		d.running = true
+		loop.Go(d)
+	}
+}
+
+// Run judges for as long as there are stalls, or others must be told that there are none.
+func (d *Detector) Run(t *reactor.Task) {
+	for {
+		own, more := d.current()
+		if !more {
+			return
+		}
+		next := reactor.After(Round)
+		t.Fork(len(d.names), func(t *reactor.Task, i int) { d.confirm(t, d.names[i], own) })
+		own = slices.DeleteFunc(own, func(w *waiter) bool { return len(w.Waits) == 0 && !w.ForPool })
+		for _, w := range victims(append(d.exchange(t, own), own...)) {
+			if w.end != nil {
+				d.log.Info("ending a deadlock across hosts", "host", w.Waits[0].Host, "waited", w.waited)
+				w.end()
+			}
+		}
+		_ = t.Sleep(max(next.Sub(reactor.Now()), Round/2)) // nothing cancels this task
+	}
+}
+
+// current returns the stalls that are still being reported.
+func (d *Detector) current() (own []*waiter, more bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for session, r := range d.reports {
+		if reactor.Now().Sub(r.at) > 2*Round {
+			delete(d.reports, session)
+			continue
+		}
+		own = append(own, &waiter{
+			ID: r.id, Instance: d.instance, Since: r.since.UnixMilli(), Holds: r.Holds, Waits: slices.Clone(r.Waits),
+			ForPool: r.ForPool, waited: r.Waited, end: r.End,
+		})
+	}
+	d.running = len(own) > 0 || d.published
+	return own, d.running
+}
+
+// confirm drops the waits on a host that are for no lock: a slow statement is no deadlock.
+func (d *Detector) confirm(t *reactor.Task, host string, own []*waiter) {
+	here := func(w Wait) bool { return w.Host == host }
+	if !slices.ContainsFunc(own, func(w *waiter) bool { return slices.ContainsFunc(w.Waits, here) }) {
+		return
+	}
+	locks, err := d.readLocks(t, host)
+	if err != nil {
+		d.log.Warn("cannot look for deadlocks", "host", host, "error", err)
+	}
+	for _, w := range own {
+		i := slices.IndexFunc(w.Waits, here)
+		if i < 0 {
+			continue
+		}
+		wait := &w.Waits[i]
+		id := strconv.FormatUint(uint64(wait.Connection), 10)
+		if wait.ForTables = len(locks.tables) > 0; !locks.tables[id] && (!wait.ForRows || !locks.rows[id]) {
+			w.Waits = slices.Delete(w.Waits, i, i+1)
+		}
+	}
+}
+
+// locks has the ids of a server's connections that wait for each kind of lock.
+type locks struct{ tables, rows map[string]bool }
+
+func (d *Detector) readLocks(t *reactor.Task, host string) (locks, error) {
+	l := locks{map[string]bool{}, map[string]bool{}}
+	running, err := d.exec(t, host, "SELECT ID,STATE FROM information_schema.PROCESSLIST WHERE COMMAND IN ('Query','Execute','Prepare')")
+	if err != nil {
+		return l, err
+	}
+	for _, row := range running.Rows {
+		if state := string(row[1]); strings.HasPrefix(state, "Waiting for") && (strings.HasSuffix(state, " lock") || strings.HasSuffix(state, " flush")) {
+			l.tables[string(row[0])] = true
+		}
+	}
+	waiting, err := d.exec(t, host, "SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX WHERE trx_state='LOCK WAIT'")
+	if codec.ErrorCode(err) == codec.ErSpecificAccessDenied {
+		// Without the PROCESS privilege a server only says whether anybody waits.
+		waiting, err = d.exec(t, host, "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'")
+		if err != nil || len(waiting.Rows) == 0 || string(waiting.Rows[0][1]) == "0" {
+			return l, err
+		}
+		waiting = running
+	}
+	if err != nil {
+		return l, err
+	}
+	for _, row := range waiting.Rows {
+		l.rows[string(row[0])] = true
+	}
+	return l, nil
+}
+
+// exchange tells the other instances of our waiters, and returns theirs. It goes
+// through every host, so that it works as long as any does.
+func (d *Detector) exchange(t *reactor.Task, own []*waiter) (others []*waiter) {
+	if len(own) == 0 && !d.published {
+		return nil
+	}
+	d.published = len(own) > 0
+	known := map[string]bool{}
+	t.Fork(len(d.names), func(t *reactor.Task, i int) {
+		found, err := d.exchangeOn(t, d.names[i], own)
+		if err != nil {
+			d.log.Debug("cannot exchange waits", "host", d.names[i], "error", err)
+		}
+		for _, w := range found {
+			if w != nil && !known[w.ID] {
+				known[w.ID], others = true, append(others, w)
+			}
+		}
+	})
+	return others
+}
+
+func (d *Detector) exchangeOn(t *reactor.Task, host string, own []*waiter) (others []*waiter, err error) {
+	l, err := d.book.Ledger(t, host)
+	if err != nil {
+		return nil, err
+	}
+	table := waitTable.In(l.Database)
+	if len(own) == 0 {
+		_, err = d.exec(t, host, fmt.Sprintf("DELETE FROM %s WHERE instance='%s' OR seen<UTC_TIMESTAMP()-INTERVAL 1 HOUR", table, d.instance))
+		return nil, err
+	}
+	text, err := json.Marshal(own)
+	if err != nil {
+		return nil, err
+	}
+	_, err = d.exec(t, host, fmt.Sprintf("INSERT INTO %s (instance,seen,waiters) VALUES ('%s',UTC_TIMESTAMP(3),x'%x') "+
+		"ON DUPLICATE KEY UPDATE seen=UTC_TIMESTAMP(3),waiters=x'%[3]x'", table, d.instance, text))
+	if codec.ErrorCode(err) == codec.ErNoSuchTable {
+		return nil, waitTable.Create(t, d.hosts[host].Primary(t), l.Database)
+	} else if err != nil {
+		return nil, err
+	}
+	result, err := d.exec(t, host, fmt.Sprintf("SELECT waiters FROM %s WHERE instance<>'%s' AND seen>UTC_TIMESTAMP(3)-INTERVAL 2 SECOND", table, d.instance))
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range result.Rows {
+		var theirs []*waiter
+		if err := json.Unmarshal(row[0], &theirs); err != nil {
+			return others, err
+		}
+		others = append(others, theirs...)
+	}
+	return others, nil
+}
+
+func (d *Detector) exec(t *reactor.Task, host, sql string) (*backend.Result, error) {
+	conn, err := d.hosts[host].Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain, Urgent: true, Patience: patience})
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Release()
+	conn.Deadline = reactor.After(patience)
+	return conn.Exec(t, sql)
+}

@@ -1,0 +1,213 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+const (
+	// A host is asked for its prepared branches every round while it has any of
+	// ours, and otherwise every idlePause.
+	round     = 200 * time.Millisecond
+	idlePause = time.Second
+	// settlePatience is how long a client waits to learn the fate of a commit whose
+	// reply was lost. It outlasts the server's patience with a leashed connection.
+	settlePatience = 5 * time.Second
+	// finishPatience is how long it then waits for branches that can be reached.
+	finishPatience = 4 * time.Second
+	pollPause      = 50 * time.Millisecond
+)
+
+// Start starts recovery and purging. A deployment on one host needs neither.
+func (b *Book) Start(loop *reactor.Loop) {
+	if len(b.hosts) < 2 {
+		return
+	}
+	loop.Post(func() {
+		for _, h := range b.hosts {
+			loop.Go(&recovery{book: b, host: h, strangers: map[string]reactor.Instant{}})
+		}
+		loop.Go(reactor.Func(b.purgeForever))
+	})
+}
+
+// recovery finishes the branches that are left prepared on one host.
+type recovery struct {
+	book *Book
+	host *host
+	// seen has the branches of the last round, and whether each was still
+	// attached to the connection that prepared it.
+	seen map[string]bool
+	// strangers has when each unknown ledger was last looked for.
+	strangers map[string]reactor.Instant
+	complaint string // the latest that was logged
+}
+
+func (r *recovery) Run(t *reactor.Task) {
+	for {
+		r.host.hurried.Store(false)
+		err := r.sweep(t)
+		r.complain(err)
+		for next := reactor.After(idlePause); reactor.Now() < next; {
+			_ = t.Sleep(round) // nothing cancels this task
+			if len(r.seen) > 0 || r.host.hurried.Load() {
+				break
+			}
+		}
+	}
+}
+
+func (r *recovery) complain(err error) {
+	complaint := ""
+	if err != nil {
+		if complaint = Cause(err); complaint != r.complaint {
+			r.book.log.Warn("cannot recover commits", "host", r.host.name, "error", complaint)
+		}
+	}
+	r.complaint = complaint
+}
+
+// sweep finishes what has been prepared since the last round. Whatever is
+// younger is almost always a commit in good health.
+func (r *recovery) sweep(t *reactor.Task) error {
+	before := r.seen
+	r.seen = nil
+	_, unfit := r.host.ledgers(t)
+	branches, err := r.host.prepared(t)
+	if err != nil {
+		return err
+	}
+	r.seen = map[string]bool{}
+	var unreachable []*Ledger
+	for _, b := range branches {
+		ledger := r.ledgerOf(t, b)
+		attached, old := before[b.xid]
+		switch {
+		case ledger == nil:
+			continue
+		case !old || slices.Contains(unreachable, ledger):
+		case attached:
+			attached = r.host.connected(t, b.connection)
+		default:
+			attached, err = r.finish(t, b, Global{ledger, b.transaction})
+			if err != nil {
+				unreachable, unfit = append(unreachable, ledger), err
+			}
+		}
+		r.seen[b.xid] = attached
+	}
+	return unfit
+}
+
+// ledgerOf returns nil for another deployment's branch. An unknown ledger is
+// looked for now and then, in case another instance has made it.
+func (r *recovery) ledgerOf(t *reactor.Task, b branch) *Ledger {
+	const pause, most = 2 * time.Second, 1024
+	if l := r.book.find(b.ledger); l != nil {
+		return l
+	}
+	if last, ok := r.strangers[b.ledger]; !ok || reactor.Now().Sub(last) > pause {
+		if len(r.strangers) == most {
+			clear(r.strangers)
+		}
+		t.Fork(len(r.book.hosts), func(t *reactor.Task, i int) {
+			_, _ = r.book.hosts[i].load(t) // that host's own recovery complains
+		})
+		r.strangers[b.ledger] = reactor.Now()
+	}
+	return r.book.find(b.ledger)
+}
+
+// finish commits or rolls back a branch, if its transaction has been decided.
+//
+// MariaDB lets nobody else finish a branch while its connection lives, and can
+// answer OK without finishing it while that connection is closing. So a branch
+// that is found attached is left until a round after its connection has gone.
+func (r *recovery) finish(t *reactor.Task, b branch, g Global) (attached bool, err error) {
+	committed, err := g.committed(t)
+	if code := codec.ErrorCode(err); code == codec.ErLockNowait || code == codec.ErLockWaitTimeout {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	verb := "XA ROLLBACK "
+	if committed {
+		verb = "XA COMMIT "
+	}
+	_, err = r.host.exec(t, verb+b.xid)
+	switch code := codec.ErrorCode(err); {
+	case code == codec.ErXAERNota: // attached, or just finished by another instance
+		return r.host.connected(t, b.connection), nil
+	case err == nil, code == codec.ErXARBRollback: // MariaDB's word for one that changed nothing
+		r.book.log.Info("recovered a branch", "host", r.host.name, "xid", b.xid, "committed", committed)
+		return false, nil
+	}
+	return false, err
+}
+
+func (h *host) connected(t *reactor.Task, id string) bool {
+	result, err := h.exec(t, "SELECT 1 FROM information_schema.PROCESSLIST WHERE ID="+id)
+	return err == nil && len(result.Rows) > 0
+}
+
+func (h *host) prepared(t *reactor.Task) ([]branch, error) {
+	conn, err := h.borrow(t)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Release()
+	return prepared(t, conn)
+}
+
+// prepared lists a server's prepared branches that are in our format.
+func prepared(t *reactor.Task, conn *backend.Conn) ([]branch, error) {
+	conn.Query([]byte(listSQL))
+	return readBranches(t, conn)
+}
+
+const listSQL = "XA RECOVER"
+
+func readBranches(t *reactor.Task, conn *backend.Conn) (branches []branch, err error) {
+	result, err := conn.Read(t)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range result.Rows {
+		if b, ok := parseBranch(row); ok {
+			branches = append(branches, b)
+		}
+	}
+	return branches, nil
+}
+
+// Settle finds out whether a transaction committed, for a caller that has lost
+// the reply to its COMMIT. Cancelling the task does not cut it short.
+func (g Global) Settle(t *reactor.Task) (committed bool, err error) {
+	t.Fork(1, func(t *reactor.Task, _ int) {
+		for end := reactor.After(settlePatience); ; _ = t.Sleep(pollPause) {
+			if committed, err = g.committed(t); err == nil || reactor.Now() > end {
+				return
+			}
+		}
+	})
+	return committed, err
+}
+
+// Await gives recovery a moment to finish a transaction's branches on some hosts,
+// so that its client then finds its own writes there, and none of its locks.
+func (b *Book) Await(t *reactor.Task, g Global, hosts []string) {
+	t.Fork(len(hosts), func(t *reactor.Task, i int) {
+		h := b.byName[hosts[i]]
+		for end := reactor.After(finishPatience); reactor.Now() < end; _ = t.Sleep(pollPause) {
+			h.hurried.Store(true)
+			branches, err := h.prepared(t)
+			if err != nil || !slices.ContainsFunc(branches, func(b branch) bool { return b.transaction == g.id }) {
+				return
+			}
+		}
+	})
+}
