@@ -42,7 +42,7 @@ func Run(j *session.Job) error {
 	if err := j.FixClock(); err != nil {
 		return err
 	}
-	j.AtomicRead()
+	j.Atomic(false)
 	home := j.Shards()[0].Host
 	host, ok := home, !j.Txn.Options().ReadOnly
 	r := &run{j: j, workbench: workbench{j: j, apart: !ok || host != home}}
