@@ -14,13 +14,15 @@ import (
 // expandViews plans the statement in which each view over distributed tables
 // is a derived table. On its own shard such a view would show that shard's rows.
 func (b *builder) expandViews() *codec.Error {
+	for _, s := range b.a.Root.Sources {
+		if s.Kind == resolve.ShardedView && s.Written {
+			return b.writeThrough(s)
+		}
+	}
 	e := splice.None(b.a, b.st)
 	for _, s := range b.a.Sources {
 		if s.Kind != resolve.ShardedView {
 			continue
-		}
-		if s.Written {
-			return codec.Refuse("a write through view %s, which uses distributed tables; write to the tables", s.View.Name)
 		}
 		definition, err := viewText(s, b.st.Mode)
 		if err != nil {

@@ -83,7 +83,7 @@ func (b *builder) readTables() {
 	}
 	for _, r := range b.rows(queryViews) {
 		if v := b.db.View(r.text(0)); v != nil {
-			v.Definition = r.text(1)
+			v.Definition, v.ReadOnly, v.Checked = r.text(1), r.text(2) == "NO", r.text(3) != "NONE"
 		}
 	}
 }

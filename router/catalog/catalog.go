@@ -105,7 +105,9 @@ type View struct {
 	// Definition is the SELECT as the server prints it, in physical names. It is
 	// empty if the backend account lacks the SHOW VIEW privilege.
 	Definition string
-	Columns    []*Column
+	// ReadOnly says that it is not updatable, and Checked that it has a CHECK OPTION.
+	ReadOnly, Checked bool
+	Columns           []*Column
 }
 
 // Routine is a stored function or procedure on the first shard.

@@ -203,10 +203,3 @@ func (t *Target) AppendSQL(dst []byte, b *router.Binding, table string, values [
 	}
 	return render(append(dst, " SET "...), t.set, b, values)
 }
-
-// Describe returns the statement as it is shown, with ? for what Read gives.
-func (t *Target) Describe(b *router.Binding) string {
-	row := placeholders(len(t.Locator.Parts))
-	sql := t.AppendSQL(nil, b, t.Table.Name, placeholders(len(t.Values)))
-	return string(t.Locator.AppendAny(append(sql, " WHERE "...), [][][]byte{row}))
-}

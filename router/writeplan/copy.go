@@ -269,21 +269,3 @@ func (c *Copy) AppendSQL(dst []byte, rows [][]Cell) []byte {
 	}
 	return render(dst, c.tail, c.x.b, late)
 }
-
-// Describe returns the statement for one row as it is shown, with ? for what
-// must be computed, and the expressions that are evaluated for that.
-func (c *Copy) Describe() (sql string, open []string) {
-	row := slices.Concat(c.WithDefaults(make([]Cell, len(c.Columns))), make([]Cell, len(c.Late)))
-	if c.Read.SQL == nil {
-		row = c.Row(0)
-	}
-	for i, cell := range row {
-		if cell.Open {
-			open = append(open, string(cell.SQL))
-		}
-		if cell.Open || cell.SQL == nil {
-			row[i].SQL = []byte("?")
-		}
-	}
-	return strings.TrimSpace(string(c.AppendSQL(nil, [][]Cell{row}))), open
-}

@@ -96,7 +96,9 @@ const shareLock = " LOCK IN SHARE MODE"
 // lockSources adds a shared lock to each SELECT but one, inner ones first.
 func (x *builder) lockSources(except *resolve.Block) {
 	blocks := slices.Clone(x.a.Blocks)
-	slices.SortFunc(blocks, func(a, b *resolve.Block) int { return a.Query.To - a.Query.Span.From - (b.Query.To - b.Query.Span.From) })
+	slices.SortFunc(blocks, func(a, b *resolve.Block) int {
+		return a.Query.To - a.Query.Span.From - (b.Query.To - b.Query.Span.From)
+	})
 	for _, block := range blocks {
 		if block == except || block == x.a.Root || !x.wantsLock(block) {
 			continue
@@ -174,6 +176,3 @@ func render(dst []byte, t *splice.Template, b *router.Binding, slots [][]byte) [
 	b.Slots = nil
 	return dst
 }
-
-// placeholders stand for values when a plan is printed.
-func placeholders(n int) [][]byte { return slices.Repeat([][]byte{[]byte("?")}, n) }

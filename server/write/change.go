@@ -209,7 +209,7 @@ func (c *changing) send(rows []found) error {
 	if failed != nil {
 		return renumberError(failed.err, indexOn(failed.shard))
 	}
-	c.warn(c.Job, replies, func(r *reply) []numbered { return renumberAll(r, indexOn(r.shard)) })
+	warn(c.Job, replies, func(r *reply) []numbered { return renumberAll(r, indexOn(r.shard)) })
 	return nil
 }
 

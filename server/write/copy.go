@@ -129,7 +129,7 @@ func (c *copying) run(sql []byte, rows int) error {
 		part, err = relayInsert(sub, &out, rows)
 	}
 	shift := func(row int) int { return int(c.first) + row }
-	c.warn(c.Job, []reply{{warnings: *sub.Warnings}}, func(r *reply) []numbered { return renumberAll(r, shift) })
+	warn(c.Job, []reply{{warnings: *sub.Warnings}}, func(r *reply) []numbered { return renumberAll(r, shift) })
 	if err != nil {
 		return renumberError(err, shift)
 	}

@@ -32,12 +32,27 @@ func (in *insertion) numberWarnings(r *reply, rows []router.Placed) []numbered {
 			value, _, _ := strings.Cut(quoted[1], "-")
 			at += max(0, slices.IndexFunc(rows[at:min(at+searchedRows, len(rows))], func(p router.Placed) bool {
 				text := in.Statement.Rows[p.Index]
-				return bytes.Contains(in.Statement.Text[text.Start:text.End], []byte(value))
+				return hasWord(in.Statement.Text[text.Start:text.End], []byte(value))
 			}))
 			list[i].row, at = rows[at].Index, min(at+1, len(rows)-1)
 		}
 	}
 	return list
+}
+
+// hasWord reports whether word stands in a row's text, and not as part of a longer one.
+func hasWord(row, word []byte) bool {
+	apart := func(c byte) bool { return strings.IndexByte("(),'\" \t\n-", c) >= 0 }
+	for at := 1; len(word) > 0; at++ {
+		i := bytes.Index(row[min(at, len(row)-1):len(row)-1], word)
+		if i < 0 {
+			break
+		}
+		if at += i; apart(row[at-1]) && apart(row[at+len(word)]) {
+			return true
+		}
+	}
+	return false
 }
 
 // firstFailure returns the error that one server would have met first. Few

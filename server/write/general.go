@@ -9,7 +9,6 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/resolve"
-	"github.com/caracal-proxy/caracal/router/syntax"
 	"github.com/caracal-proxy/caracal/router/writeplan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
@@ -43,7 +42,11 @@ func check(j *session.Job) error {
 		return nil
 	}
 	step := j.Step(0)
-	if _, err := j.Describe(&step); err != nil {
+	definition, err := j.Describe(&step)
+	if err == nil && definition.Warnings > 0 && !j.Binary {
+		err = j.Collect(step.Conn)
+	}
+	if err != nil {
 		return err
 	}
 	if a.Tree.Rows != nil || a.Tree.Query.Limit != nil || j.Variable("sql_safe_updates") != "ON" {
@@ -118,35 +121,15 @@ func Explain(j *session.Job, route router.Route) ([]session.Planned, error) {
 	if err != nil {
 		return nil, err
 	}
-	var rows []session.Planned
-	add := func(way, sql, note string) {
-		rows = append(rows, session.Planned{Way: way, Shard: -1, SQL: strings.TrimSpace(sql), Note: note})
-	}
-	if verb := j.Plan.Analysis.Tree.Verb; verb == syntax.Update || verb == syntax.Delete {
-		plan, err := writeplan.PlanChange(j.Plan, &j.Binding, options)
-		if err != nil {
-			return nil, err
+	steps, err := writeplan.Describe(j.Plan, &j.Binding, options)
+	rows := make([]session.Planned, len(steps))
+	for i, step := range steps {
+		rows[i] = session.Planned{Way: step.Kind, Shard: -1, SQL: step.Text}
+		if step.Kind == "move" {
+			rows[i].SQL, rows[i].Note = "", "rows of "+step.Text+" and their children go where their new keys belong"
+		} else if i == 0 {
+			rows[i].Note = route.Reason
 		}
-		add("read", string(plan.Read.SQL), route.Reason)
-		for _, t := range plan.Targets {
-			if t.NewKey >= 0 {
-				add("move", "", "rows of "+t.Table.Name+" and their children, to where their new keys belong")
-			}
-			add("write", t.Describe(&j.Binding), "on the shards of the rows that were read")
-		}
-		return rows, nil
 	}
-	plan, err := writeplan.PlanCopy(j.Plan, &j.Binding, options)
-	if err != nil {
-		return nil, err
-	}
-	if plan.Read.SQL != nil {
-		add("read", string(plan.Read.SQL), route.Reason)
-	}
-	sql, open := plan.Describe()
-	if open != nil {
-		add("read", "SELECT "+strings.Join(open, ", "), route.Reason)
-	}
-	add("write", sql, "on the shards where the rows belong")
-	return rows, nil
+	return rows, err
 }

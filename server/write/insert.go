@@ -258,6 +258,6 @@ func (in *insertion) send(rows []row) error {
 			return err
 		}
 	}
-	in.warn(in.Job, replies, func(r *reply) []numbered { return in.numberWarnings(r, parts[r.shard]) })
+	warn(in.Job, replies, func(r *reply) []numbered { return in.numberWarnings(r, parts[r.shard]) })
 	return nil
 }

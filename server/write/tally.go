@@ -27,7 +27,6 @@ type tally struct {
 	// first and second are the numbers that lead the info text: records and
 	// duplicates of an INSERT, matched and changed rows of an UPDATE.
 	first, second uint64
-	replies       int
 }
 
 // numbered is a warning, and the row of the client's statement that it belongs to.
@@ -53,27 +52,46 @@ func number(text []byte) uint64 {
 	return n
 }
 
-// warn adds the replies' warnings to the statement's, in the order of their
-// rows. Those about the statement's text are taken from one reply only.
-func (t *tally) warn(j *session.Job, replies []reply, place func(r *reply) []numbered) {
+// warn adds the replies' warnings to the statement's, in the order of their rows.
+func warn(j *session.Job, replies []reply, place func(r *reply) []numbered) {
 	var all []numbered
+	said := map[string]int{}
+	for _, w := range j.Warnings.List {
+		if saidOnce(j, w.Code) {
+			said[w.Message]++
+		}
+	}
 	for i := range replies {
-		r := &replies[i]
+		r, repeats := &replies[i], map[string]int{}
+		if r.warnings.Count == 0 {
+			continue
+		}
 		j.Warnings.Count += r.warnings.Count - len(r.warnings.List)
 		for _, w := range place(r) {
-			if w.Code != erDeprecated && w.Code != erDeprecatedAlt {
-				all = append(all, w)
-			} else if t.replies == 0 {
-				j.Warnings.Add(w.Warning)
+			if saidOnce(j, w.Code) {
+				// A prepared statement had the warnings about its text when it was prepared.
+				if repeats[w.Message]++; repeats[w.Message] <= said[w.Message] || j.Binary && aboutText(w.Code) {
+					continue
+				}
+				if said[w.Message]++; w.Code != codec.ErBadNull {
+					w.row = -1
+				}
 			}
+			all = append(all, w)
 		}
-		t.replies++
 	}
 	slices.SortStableFunc(all, func(a, b numbered) int { return cmp.Compare(a.row, b.row) })
 	for _, w := range all {
 		j.Warnings.Add(w.Warning)
 	}
 }
+
+// saidOnce reports whether a server gives a warning for the statement, and not for each row.
+func saidOnce(j *session.Job, code uint16) bool {
+	return aboutText(code) || code == codec.ErNoDefaultForField || code == codec.ErBadNull && !j.Mode.MariaDB && j.Plan.Analysis.Tree.Rows != nil
+}
+
+func aboutText(code uint16) bool { return code == erDeprecated || code == erDeprecatedAlt }
 
 // asTheyCome leaves a reply's warnings in the order of the shards.
 func asTheyCome(r *reply) []numbered {

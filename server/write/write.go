@@ -50,7 +50,7 @@ func runAsWritten(j *session.Job, route router.Route) error {
 	for _, r := range replies {
 		t.add(r.OK)
 	}
-	t.warn(j, replies, asTheyCome)
+	warn(j, replies, asTheyCome)
 	if j.Plan.SetsLastInsertID && t.insertID != 0 {
 		j.Values.LastInsertID = t.insertID
 	}

@@ -1,0 +1,151 @@
+package router
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+const (
+	erNonUpdatableTable  = 1288
+	erNonUpdatableColumn = 1348
+	erNonInsertableTable = 1471
+)
+
+// writtenView is the definition of a view of one table.
+type writtenView struct {
+	*resolve.Source
+	st    scan.Statement
+	query *syntax.Query
+}
+
+func (v *writtenView) text(s syntax.Span) string { return string(v.st.Range(s.From, s.To)) }
+
+// field returns what a column of the view stands for, or nil.
+func (v *writtenView) field(name string) *syntax.Expr {
+	if i := slices.IndexFunc(v.View.Columns, func(c *catalog.Column) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+		return v.query.Fields[i].Expr
+	}
+	return nil
+}
+
+// writeThrough plans the statement that writes to a view's table instead.
+// Views that it only reads are expanded when that is planned.
+func (b *builder) writeThrough(s *resolve.Source) *codec.Error {
+	v, err := b.readView(s)
+	if err != nil {
+		return err
+	}
+	tree, e := b.a.Tree, splice.None(b.a, b.st)
+	for expr, c := range b.a.Columns {
+		if f := v.field(c.Name); c.Source == s && f != nil && f.Kind == syntax.Column {
+			e.Replace(expr.Span, splice.Text(" "+v.text(f.Span)))
+		} else if c.Source == s && f != nil {
+			e.Replace(expr.Span, splice.Text("("+v.text(f.Span)+")"))
+		}
+	}
+	var assigned []syntax.Name
+	for _, a := range tree.Set {
+		assigned = append(assigned, a.Column.Name)
+	}
+	table := []splice.Piece{splice.Text(" " + v.text(v.query.From.Span) + " ")}
+	if rows := tree.Rows; rows != nil {
+		for _, a := range rows.Set {
+			assigned = append(assigned, a.Column.Name)
+		}
+		if assigned = append(assigned, rows.Columns...); rows.ColumnList.Empty() && rows.Set == nil {
+			var names []string
+			for _, f := range v.query.Fields {
+				names = append(names, f.Expr.Name.Column)
+			}
+			table = append(table, splice.Text("("), e.Names(names...), splice.Text(") "))
+		}
+	}
+	for _, name := range assigned {
+		switch f := v.field(name.Column); {
+		case f == nil:
+			return codec.Errorf(codec.ErBadField, "Unknown column '%s' in 'field list'", name.Column)
+		case f.Kind != syntax.Column:
+			return codec.Errorf(erNonUpdatableColumn, "Column '%s' is not updatable", name.Column)
+		default:
+			e.Replace(name.Span, e.Names(f.Name.Column))
+		}
+	}
+	e.Replace(s.Node.Span, table...)
+	b.sql, b.fixed = e.Statement(), Route{Way: Expand, Shards: placement.Of(0)}
+	if q := tree.Query; tree.Rows == nil && v.query.Where != nil {
+		own := splice.Text("TRUE")
+		if q.Where != nil {
+			own = splice.Tokens(q.Where.Span)
+		}
+		b.sql = e.Template(splice.Before(q.Clauses.Where.From), splice.Text("\nWHERE ("+v.text(v.query.Where.Span)+") AND ("), own,
+			splice.Text(") "), splice.After(q.Clauses.Where.To))
+	}
+	return b.checkViewColumns()
+}
+
+func (b *builder) readView(s *resolve.Source) (*writtenView, *codec.Error) {
+	tree, v := b.a.Tree, &writtenView{Source: s}
+	definition, refusal := viewText(s, b.st.Mode)
+	if refusal != nil {
+		return nil, refusal
+	}
+	notInsertable := codec.Errorf(erNonInsertableTable, "The target table %s of the INSERT is not insertable-into", s.Alias)
+	if s.View.ReadOnly && tree.Rows != nil {
+		return nil, notInsertable
+	} else if s.View.ReadOnly {
+		return nil, codec.Errorf(erNonUpdatableTable, "The target table %s of the %s is not updatable", s.Alias, tree.Verb)
+	}
+	refusal = codec.Refuse("a write through view %s, which uses distributed tables, must have one table and no CHECK OPTION; write to the tables", s.View.Name)
+	if _, err := v.st.Scan([]byte(definition), b.st.Mode); err != nil {
+		return nil, refusal
+	}
+	parsed, err := syntax.Parse(&v.st)
+	if err != nil {
+		return nil, refusal
+	}
+	v.query = parsed.Query.Unwrap()
+	from := v.query.From
+	if from == nil || from.Kind != syntax.Named || len(v.query.Fields) != len(s.View.Columns) || v.query.With != nil || v.query.Limit != nil ||
+		tree.Query.From.IsJoin() || tree.Targets != nil || s.View.Checked && tree.Verb != syntax.Delete ||
+		v.query.OrderBy != nil && tree.Query.Limit != nil || tree.Rows != nil && (from.Alias != "" || tree.Rows.Alias != "") {
+		return nil, refusal
+	}
+	// Another table of the same name would capture the view's columns.
+	if slices.ContainsFunc(b.a.Sources, func(o *resolve.Source) bool {
+		return o != s && (tree.Rows == nil || tree.Set != nil) && (strings.EqualFold(o.Alias, from.Alias) || strings.EqualFold(o.Alias, from.Name.Table))
+	}) {
+		return nil, refusal
+	}
+	if tree.Rows != nil && slices.ContainsFunc(v.query.Fields, func(f *syntax.Field) bool { return f.Expr.Kind != syntax.Column }) {
+		return nil, notInsertable
+	}
+	return v, nil
+}
+
+// checkViewColumns keeps the table's columns that the view hides out of reach.
+func (b *builder) checkViewColumns() (err *codec.Error) {
+	check := func(e *syntax.Expr, clause string) {
+		e.Walk(func(e *syntax.Expr) bool {
+			if _, known := b.a.Columns[e]; e.Kind == syntax.Column && !known && err == nil {
+				err = codec.Errorf(codec.ErBadField, "Unknown column '%s' in '%s'", e.Name.Column, clause)
+			}
+			return true
+		})
+	}
+	check(b.a.Tree.Query.Where, "where clause")
+	for _, a := range b.a.Tree.Set {
+		check(a.Value, "field list")
+	}
+	for _, o := range b.a.Tree.Query.OrderBy {
+		check(o.Expr, "order clause")
+	}
+	return err
+}
