@@ -143,13 +143,22 @@ func (s *State) SystemAssignments(from *State) (items []string) {
 	}
 	for name := range from.lists().system.all {
 		if s.Value(name) == "" {
-			items = append(items, "@@session."+name+"=DEFAULT")
+			items = append(items, "@@session."+name+"="+initial(name))
 		}
 	}
 	for name, value := range s.lists().system.all {
 		items = append(items, "@@session."+name+"="+value)
 	}
 	return items
+}
+
+// initial returns the value that gives a variable back its global setting. For
+// these two, MySQL takes DEFAULT to mean the opposite.
+func initial(name string) string {
+	if name == "foreign_key_checks" || name == "unique_checks" {
+		return "@@global." + name
+	}
+	return "DEFAULT"
 }
 
 // userAssignments is the same for user variables. Those that s lacks become

@@ -166,7 +166,8 @@ func (in *Insert) readsRow(a *resolve.Analysis) bool {
 	check := func(i int, value *syntax.Expr) {
 		if i == in.key || i == in.id {
 			value.Walk(func(e *syntax.Expr) bool {
-				reads = reads || e.Kind == syntax.Column || e.Kind == syntax.Subquery && len(a.Root.Sources[0].Used) > 0
+				_, isColumn := a.Columns[e]
+				reads = reads || isColumn || e.Kind == syntax.Subquery && len(a.Root.Sources[0].Used) > 0
 				return true
 			})
 		}

@@ -212,7 +212,7 @@ func (l *lab) namesAndTypes(t *testing.T) {
 	if want := query(t, l.whole, values); got.columns != want.columns || got.rows[0] != "[6 -1 0 app@h app@% 8.4]" {
 		t.Errorf("got %v\nwant the columns %v", got, want.columns)
 	}
-	for _, sql := range []string{"SELECT size()", "UPDATE v SET n = 1"} {
+	for _, sql := range []string{"SELECT size()", "UPDATE v, t SET v.n = 1"} {
 		if _, err := Build(l.ctx, newBinding(t, sql, l.mode).Statement); !strings.Contains(fmt.Sprint(err), "1235") {
 			t.Errorf("%s: %v", sql, err)
 		}

@@ -41,7 +41,11 @@ func (j *Job) KeepDiagnostics() { j.tally.showsDiagnostics = true }
 // Collect adds the warnings of the reply that conn has just finished to the
 // statement's. The next statement on conn would clear them, so none may be pending.
 func (j *Job) Collect(conn *backend.Conn) error {
-	count := int(conn.Outcome().Warnings)
+	return j.CollectSome(conn, int(conn.Outcome().Warnings))
+}
+
+// CollectSome is Collect for a reply whose count of warnings the caller has, as of a PREPARE.
+func (j *Job) CollectSome(conn *backend.Conn, count int) error {
 	if count == 0 {
 		return nil
 	}

@@ -200,7 +200,7 @@ func (c *changing) send(rows []found) error {
 	}
 	var failed *reply
 	for i, r := range replies {
-		if r.err == nil {
+		if dropAboutText(&replies[i].warnings, 0); r.err == nil {
 			c.add(r.OK)
 		} else if failed == nil || shares[r.shard][0].index < shares[failed.shard][0].index {
 			failed = &replies[i]

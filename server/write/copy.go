@@ -35,14 +35,21 @@ func runCopy(j *session.Job, options writeplan.Options) error {
 	return c.report(j, c.many)
 }
 
-// fromValues inserts the rows together, so that their ids are consecutive.
+// valuesAtOnce is how many rows of a VALUES are inserted together, and so get consecutive ids.
+const valuesAtOnce = 1 << 15
+
 func (c *copying) fromValues() error {
-	rows := make([][]writeplan.Cell, c.plan.Len())
-	for i := range rows {
+	var rows [][]writeplan.Cell
+	for i := range c.plan.Len() {
 		pace(c.Job, i)
-		rows[i] = c.plan.Row(i)
+		if rows = append(rows, c.plan.Row(i)); len(rows) == valuesAtOnce || i == c.plan.Len()-1 {
+			if err := c.insert(rows); err != nil {
+				return err
+			}
+			rows = rows[:0]
+		}
 	}
-	return c.insert(rows)
+	return nil
 }
 
 func (c *copying) fromQuery() error {
@@ -128,6 +135,7 @@ func (c *copying) run(sql []byte, rows int) error {
 	} else {
 		part, err = relayInsert(sub, &out, rows)
 	}
+	dropAboutText(sub.Warnings, 0)
 	shift := func(row int) int { return int(c.first) + row }
 	warn(c.Job, []reply{{warnings: *sub.Warnings}}, func(r *reply) []numbered { return renumberAll(r, shift) })
 	if err != nil {

@@ -128,8 +128,12 @@ func everywhere(j *session.Job, db *catalog.Database, shards []int, p pacing, st
 func onCopies(j *session.Job, db *catalog.Database, step func(shard int) session.Step) ([]reply, error) {
 	all := allShards(db)
 	first, err := fanOut(j, db, all[:1], inTurn, step)
-	if err == nil && first[0].err == nil {
-		_, err = everywhere(j, db, all[1:], inTurn, step)
+	if err != nil || first[0].err != nil {
+		return first, err
+	}
+	others, err := everywhere(j, db, all[1:], inTurn, step)
+	if j.Plan.Analysis.Tree.Ignore && slices.ContainsFunc(others, func(r reply) bool { return r.AffectedRows != first[0].AffectedRows }) {
+		return nil, codec.Refuse("IGNORE would skip a row on only some copies of a global table; run the statement without it")
 	}
 	return first, err
 }

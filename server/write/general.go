@@ -44,7 +44,7 @@ func check(j *session.Job) error {
 	step := j.Step(0)
 	definition, err := j.Describe(&step)
 	if err == nil && definition.Warnings > 0 && !j.Binary {
-		err = j.Collect(step.Conn)
+		err = j.CollectSome(step.Conn, int(definition.Warnings))
 	}
 	if err != nil {
 		return err
@@ -77,10 +77,14 @@ func check(j *session.Job) error {
 var errUnsafe = codec.Errorf(codec.ErUpdateWithoutKeyInSafeMode,
 	"You are using safe update mode and you tried to update a table without a WHERE that uses a KEY column")
 
+// locksGaps reports whether the isolation level has a write lock all that it reads.
+func locksGaps(j *session.Job) bool {
+	return !strings.Contains(cmp.Or(j.Txn.Options().Isolation, j.Variable("transaction_isolation")), "COMMITTED")
+}
+
 func planOptions(j *session.Job) (o writeplan.Options, err error) {
 	_, o.SelectLimit = j.SelectLimit()
-	isolation := cmp.Or(j.Txn.Options().Isolation, j.Characteristics().Isolation)
-	o.ShareLocks, o.Temporary = !strings.Contains(isolation, "COMMITTED"), map[*resolve.Source]*catalog.Table{}
+	o.ShareLocks, o.Temporary = locksGaps(j), map[*resolve.Source]*catalog.Table{}
 	for _, s := range j.Plan.Analysis.Root.Sources {
 		if s.Written && s.Kind == resolve.Temporary && err == nil {
 			o.Temporary[s], err = describeTemporary(j, s)

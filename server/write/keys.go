@@ -30,6 +30,7 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 	b := router.Binding{Statement: &st, Session: &j.Values}
 	var doubtful []int
 	for i, key := range keys {
+		pace(j, i)
 		if _, err := st.Scan(key, j.Mode); err != nil {
 			return nil, err
 		}

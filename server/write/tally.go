@@ -91,6 +91,13 @@ func saidOnce(j *session.Job, code uint16) bool {
 	return aboutText(code) || code == codec.ErNoDefaultForField || code == codec.ErBadNull && !j.Mode.MariaDB && j.Plan.Analysis.Tree.Rows != nil
 }
 
+// dropAboutText removes, from a given one on, the warnings about a text of our own making.
+func dropAboutText(d *session.Diagnostics, from int) {
+	kept := slices.DeleteFunc(d.List[from:], func(w session.Warning) bool { return aboutText(w.Code) })
+	d.Count -= len(d.List) - from - len(kept)
+	d.List = d.List[:from+len(kept)]
+}
+
 func aboutText(code uint16) bool { return code == erDeprecated || code == erDeprecatedAlt }
 
 // asTheyCome leaves a reply's warnings in the order of the shards.

@@ -57,6 +57,7 @@ func query(j *session.Job, q writeplan.Query, onRow func([]codec.Column, [][]byt
 	if err := sub.Execute(); err != nil {
 		return err
 	}
+	dropAboutText(j.Warnings, before)
 	if lenient(j) || j.Mode.MariaDB && j.Plan.Analysis.Tree.Verb == syntax.Delete {
 		return nil
 	}

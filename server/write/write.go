@@ -18,10 +18,14 @@ func Takes(route router.Route) bool {
 
 // Run runs a write.
 func Run(j *session.Job, route router.Route) error {
-	switch route.Way {
-	case router.Scatter, router.Broadcast:
+	switch a := j.Plan.Analysis; {
+	case route.Way == router.Scatter:
 		return runAsWritten(j, route)
-	case router.Split:
+	case (route.Way == router.Broadcast || len(a.Sources) > 1) && !locksGaps(j):
+		// Each copy of a global table could be met in another state.
+	case route.Way == router.Broadcast:
+		return runAsWritten(j, route)
+	case route.Way == router.Split:
 		return runInsert(j)
 	}
 	return runGeneral(j)
