@@ -39,7 +39,8 @@ type Conn struct {
 	// It is Never on a connection that has just been borrowed.
 	Deadline reactor.Instant
 
-	pool   *Pool
+	loan
+	pool   *stock
 	socket *reactor.Socket
 	state  connState
 	err    *codec.Error // why it is closed
@@ -53,6 +54,7 @@ type Conn struct {
 	status   codec.Status
 	outcome  Outcome
 
+	mariaDB    bool
 	foundRows  bool
 	session    *State
 	database   string
@@ -81,8 +83,8 @@ type Outcome struct {
 // ID returns the server's id of the connection.
 func (c *Conn) ID() uint32 { return c.id }
 
-// Pool returns the pool that the connection goes back to.
-func (c *Conn) Pool() *Pool { return c.pool }
+// Pool returns the pool that the connection was borrowed from.
+func (c *Conn) Pool() *Pool { return c.lender }
 
 // Status returns the flags of the latest OK packet. An ERR packet has none, so
 // after one only Ping can tell whether a transaction has survived.
@@ -166,6 +168,7 @@ func (c *Conn) poll(seq byte, wholeRows bool) (part codec.Part, err error) {
 			if len(c.socket.Input()) < codec.HeaderSize {
 				break
 			}
+			c.pool.replies.Add(1)
 			c.reply.Begin(head.command)
 			c.reply.Expect(head.seq)
 			if !head.quiet {
@@ -192,21 +195,29 @@ func (c *Conn) poll(seq byte, wholeRows bool) (part codec.Part, err error) {
 			c.status = part.Status
 		}
 		if !head.quiet {
-			c.note(part)
-			return part, nil
+			return c.note(part)
 		}
 		if part.Kind != codec.PartOK {
 			return codec.Part{}, c.lose(errorOf(part))
+		}
+		if part.Status.Has(codec.StatusSessionStateChanged) {
+			c.noteChanges(part.Payload)
 		}
 	}
 	return codec.Part{}, c.Err()
 }
 
-func (c *Conn) note(part codec.Part) {
-	if part.Kind == codec.PartOK || part.Kind == codec.PartEnd {
+func (c *Conn) note(part codec.Part) (codec.Part, error) {
+	switch part.Kind {
+	case codec.PartOK, codec.PartEnd:
 		c.outcome.Warnings = part.Warnings
-		c.outcome.StateChanged = c.outcome.StateChanged || part.Status.Has(codec.StatusSessionStateChanged)
+		if part.Status.Has(codec.StatusSessionStateChanged) && c.noteChanges(part.Payload) {
+			c.outcome.StateChanged = true
+		}
+	case codec.PartErr:
+		return c.noteError(part)
 	}
+	return part, nil
 }
 
 // Buffered counts the bytes that have arrived and not been polled.
@@ -320,6 +331,9 @@ func (c *Conn) lose(cause error) error {
 
 func (c *Conn) shut(reason *codec.Error) {
 	was := c.state
+	c.ledger.doubtNow()
+	c.endLoan()
+	delete(c.pool.conns, c)
 	c.state, c.err = closed, reason
 	c.socket.Close()
 	c.pool.loop.SetTimer(&c.maintenance, reactor.Never)

@@ -2,27 +2,195 @@ package backend
 
 import (
 	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
 
+	"github.com/caracal-proxy/caracal/backend/group"
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
+// reservedConnections is how many connections to a server the proxy may open
+// for its own work, beside max_connections and the heartbeat's.
+const reservedConnections = 8
+
+// purpose tells apart the pools to one server, each under a limit of its own.
+type purpose uint8
+
+const (
+	forClients purpose = iota
+	forReserve
+	forSpares
+	purposes
+)
+
 // Host is a replication group, as all loops share it.
 type Host struct {
-	primary *Server
+	config   *config.Host
+	members  []*member
+	pools    [purposes][]*Pool // to the primary, by loop
+	monitor  *monitor
+	standing atomic.Pointer[standing]
+}
+
+// member is one server of a host.
+type member struct {
+	address   config.Address
+	servers   [purposes]*server
+	log       *slog.Logger
+	readers   []*Pool     // by loop
+	withdrawn atomic.Bool // from the read pool, by an admin
 }
 
 // Hosts are the configured hosts, by name.
 type Hosts map[string]*Host
 
-// NewHosts makes the pools of every host on every loop.
+// NewHosts starts every host.
 func NewHosts(configs map[string]*config.Host, loops []*reactor.Loop, log *slog.Logger) Hosts {
 	hosts := Hosts{}
-	for name, host := range configs {
-		hosts[name] = &Host{primary: newServer(host, host.Servers[0], loops, log)}
+	for i, name := range slices.Sorted(maps.Keys(configs)) {
+		hosts[name] = NewHost(configs[name], loops, loops[i%len(loops)], log)
 	}
 	return hosts
 }
 
+// NewHost makes a host's pools on every loop, and starts its heartbeats on home.
+func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *slog.Logger) *Host {
+	h := &Host{config: cfg}
+	log = log.With("host", cfg.Name)
+	for _, address := range cfg.Servers {
+		log := log.With("server", address.Addr)
+		m := &member{address: address, log: log, servers: [purposes]*server{
+			forClients: newServer(cfg, address, loops, log, cfg.MinConnections, cfg.MaxConnections),
+			forReserve: newServer(cfg, address, loops, log, 0, reservedConnections),
+			forSpares:  newServer(cfg, address, loops, log, 0, spareConnections),
+		}}
+		for i, loop := range loops {
+			reserve := m.servers[forReserve].pools[i]
+			m.servers[forClients].pools[i].reserve, m.servers[forSpares].pools[i].reserve = reserve, reserve
+			m.readers = append(m.readers, &Pool{host: h, loop: loop, replica: m})
+		}
+		m.servers[forClients].each((*stock).supply)
+		h.members = append(h.members, m)
+	}
+	for purpose := range purposes {
+		for _, loop := range loops {
+			h.pools[purpose] = append(h.pools[purpose], &Pool{host: h, loop: loop, purpose: purpose})
+		}
+	}
+	h.monitor = newMonitor(h, home, log)
+	home.Post(h.monitor.start)
+	return h
+}
+
+// Close stops the heartbeats and closes the idle connections. Those that are
+// lent work on, and are closed as they come back. It does not wait.
+func (h *Host) Close() {
+	h.monitor.loop.Post(h.monitor.stop)
+	for _, m := range h.members {
+		for _, s := range m.servers {
+			s.retire()
+		}
+	}
+}
+
 // Primary returns the pool to the server that takes writes, on the task's loop.
-func (h *Host) Primary(t *reactor.Task) *Pool { return h.primary.pools[t.Loop().Index()] }
+func (h *Host) Primary(t *reactor.Task) *Pool { return h.pools[forClients][t.Loop().Index()] }
+
+// Replicated reports whether the host has more than one server.
+func (h *Host) Replicated() bool { return len(h.members) > 1 }
+
+// Status is a host as the heartbeats last saw it. It is not to be changed.
+type Status struct {
+	Mode      group.Mode
+	Epoch     uint64 // 0 without a record
+	Switching bool
+	Servers   []ServerStatus
+}
+
+// ServerStatus is one server of a Status. Of a host's only server, all that is
+// known is whether it answers.
+type ServerStatus struct {
+	Address     string
+	Primary     bool
+	Health      group.Health
+	Writable    bool
+	Replication group.Replication
+	Lag         time.Duration
+	RoundTrip   time.Duration // of the latest heartbeat
+	Heard       time.Time     // when that was answered
+	Connections int           // for clients' statements
+	// Reads says that it is in the read pool. Problem says why not, or why it is not up.
+	Reads   bool
+	Problem string
+}
+
+// Status returns the state of the host and its servers. It is safe from any goroutine.
+func (h *Host) Status() Status { return h.standing.Load().status }
+
+// Offer puts a server, named as in the configuration, into this instance's
+// read pool or takes it out. It is safe from any goroutine.
+func (h *Host) Offer(address string, reads bool) error {
+	i, err := h.find(address)
+	if err == nil {
+		h.members[i].withdrawn.Store(!reads)
+		h.monitor.nudge()
+	}
+	return err
+}
+
+func (h *Host) find(address string) (int, error) {
+	i := slices.IndexFunc(h.members, func(m *member) bool { return m.address.Addr == address })
+	if i < 0 {
+		return i, codec.Errorf(codec.ErWrongArguments, "Host '%s' has no server %.200q; name one as its servers key does", h.config.Name, address)
+	}
+	return i, nil
+}
+
+// hold is how far a planned switch has closed the way to the primary.
+type hold uint8
+
+const (
+	notHeld  hold = iota
+	draining      // only those pass whom an open transaction may be waiting for
+	drained       // nobody passes, and nothing is lent
+)
+
+// standing is what the monitor has decided, for all loops to read. It is
+// replaced, never changed.
+type standing struct {
+	gate
+	since   reactor.Instant // when the mode began
+	readers []reader
+	status  Status
+}
+
+// gate is the part of a standing that borrowers wait on.
+type gate struct {
+	term *term
+	mode group.Mode
+	hold hold
+}
+
+func (g *gate) admits(writable, urgent bool) bool {
+	return (g.hold == notHeld || g.hold == draining && urgent) && (g.mode == group.Open || g.mode != group.Absent && !writable)
+}
+
+// refusal is the error for a borrower that is not admitted and can wait no longer.
+func (g *gate) refusal(host string) error {
+	switch {
+	case g.hold != notHeld:
+		return codec.Errorf(erCannotConnect, "Host '%s' is switching to another primary; try again", host)
+	case g.mode == group.Disputed:
+		return codec.Errorf(codec.ErOptionPreventsStatement, "Host '%s' has more than one writable server and no record of which is "+
+			"the primary, so Caracal does not write to it; set read_only on all but one", host)
+	case g.mode == group.ReadOnly:
+		return codec.Errorf(codec.ErOptionPreventsStatement, "The primary of host '%s' is read-only, and no other server has been "+
+			"promoted; make one of them writable", host)
+	}
+	return codec.Errorf(erCannotConnect, "Caracal cannot connect to the primary of host '%s'; its log has the cause. "+
+		"Bring the server back, or promote a replica", host)
+}

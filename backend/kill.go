@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -60,8 +61,8 @@ func (c *Conn) Abort() {
 }
 
 // kill sends a KILL over a reserved connection, and logs a failure.
-func (p *Pool) kill(t *reactor.Task, verb string, id uint32) error {
-	c, err := p.Reserve().Borrow(t, Need{State: Plain})
+func (p *stock) kill(t *reactor.Task, verb string, id uint32) error {
+	c, err := cmp.Or(p.reserve, p).borrow(t, Need{State: Plain})
 	if err == nil {
 		c.killer, c.Deadline = true, reactor.After(p.server.host.ConnectTimeout)
 		_, err = c.Exec(t, verb+strconv.FormatUint(uint64(id), 10))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/codec/auth"
@@ -22,7 +23,7 @@ const capabilities = codec.CapLongPassword | codec.CapLongFlag | codec.CapProtoc
 const maxAuthSteps = 8
 
 // connect makes a connection that is ready for a first statement.
-func (p *Pool) connect(t *reactor.Task, foundRows bool) (*Conn, error) {
+func (p *stock) connect(t *reactor.Task, foundRows bool) (*Conn, error) {
 	host := p.server.host
 	deadline := reactor.After(host.ConnectTimeout)
 	socket, err := t.Dial(p.server.address.Addr, host.ConnectTimeout)
@@ -66,6 +67,7 @@ func (l *login) run() error {
 	if !greeting.Capabilities.Has(capabilities &^ codec.CapLongPassword) {
 		return fmt.Errorf("version %s lacks parts of the protocol; use MySQL 8.0 or MariaDB 10.11, or later", greeting.Version)
 	}
+	l.mariaDB = strings.Contains(greeting.Version, "MariaDB")
 	l.id, l.plugin, l.salt = greeting.ConnectionID, greeting.Plugin, greeting.Salt
 	host := l.pool.server.host
 	response := codec.HandshakeResponse{
@@ -171,6 +173,7 @@ func (l *login) receive() (payload []byte, err error) {
 		}
 		if size <= len(in) {
 			l.socket.Consume(size)
+			l.pool.replies.Add(1)
 			if payload, l.seq, err = codec.JoinPacket(in, l.seq); err == nil && len(payload) == 0 {
 				err = errors.New("it sent an empty packet")
 			}

@@ -20,7 +20,7 @@ func (c *Conn) maintain() {
 		_ = c.lose(errors.New("it does not answer pings")) // the next user finds it in Err
 		return
 	case c.state == idle && now.Sub(c.born) >= host.Lifetime,
-		c.state == idle && now.Sub(c.used) >= host.IdleTimeout && server.live.Load() > server.min:
+		c.state == idle && now.Sub(c.used) >= host.IdleTimeout && server.live.Load() > server.least():
 		c.Close()
 		return
 	case c.busy() || c.killing:

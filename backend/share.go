@@ -11,7 +11,7 @@ import (
 const patientFor = 5 * time.Millisecond
 
 // starve tells the other loops that this one has waiters and cannot dial.
-func (p *Pool) starve() {
+func (p *stock) starve() {
 	if p.oldest.Load() != 0 {
 		return
 	}
@@ -23,7 +23,7 @@ func (p *Pool) starve() {
 	}
 }
 
-func (p *Pool) setStarving(starving bool) {
+func (p *stock) setStarving(starving bool) {
 	var since int64
 	if starving {
 		since = int64(p.waiters[0].since)
@@ -36,7 +36,7 @@ func (p *Pool) setStarving(starving bool) {
 	}
 }
 
-func (p *Pool) shareIdle() {
+func (p *stock) shareIdle() {
 	for len(p.idle) > 0 && p.server.starving.Load() > 0 {
 		before := len(p.idle)
 		if p.put(p.takeIdle(&Need{})); len(p.idle) >= before {
@@ -47,8 +47,8 @@ func (p *Pool) shareIdle() {
 
 // offer moves c to the loop whose waiter has waited longest, unless that is
 // this one, and reports whether c is gone.
-func (p *Pool) offer(c *Conn) bool {
-	var neediest *Pool
+func (p *stock) offer(c *Conn) bool {
+	var neediest *stock
 	first := reactor.Now()
 	if len(p.waiters) > 0 {
 		first = p.waiters[0].since.Add(-patientFor)
@@ -69,6 +69,7 @@ func (p *Pool) offer(c *Conn) bool {
 		return c.state == closed
 	}
 	p.loop.SetTimer(&c.maintenance, reactor.Never)
+	delete(p.conns, c)
 	c.state, c.pool = moving, neediest
 	neediest.inbound.Add(1)
 	neediest.loop.Post(func() {

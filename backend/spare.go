@@ -3,7 +3,6 @@ package backend
 import (
 	"time"
 
-	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
@@ -18,14 +17,16 @@ const (
 // BorrowSpare is Borrow for a session that already holds a connection to the
 // server. If such sessions waited for the pool, they could all wait for each
 // other; so when it is full they turn to a small pool of their own. The borrower
-// must wait for no other connection until it releases this one.
+// must wait for no other connection until it releases this one. A spare is
+// always the primary's.
 func (p *Pool) BorrowSpare(t *reactor.Task, need Need) (*Conn, error) {
-	if s := p.server; len(p.idle) > 0 || s.open.Load() < s.max {
+	h, loop := p.host, p.loop.Index()
+	if s := h.standing.Load().term.primary.servers[forClients]; len(s.pools[loop].idle) > 0 || s.open.Load() < s.max {
 		brief := need
 		brief.Urgent, brief.Patience = true, sparePatience
-		if c, err := p.Borrow(t, brief); codec.ErrorCode(err) != codec.ErConCount {
+		if c, err := h.Primary(t).Borrow(t, brief); err == nil {
 			return c, err
 		}
 	}
-	return p.spares.Borrow(t, need)
+	return h.pools[forSpares][loop].Borrow(t, need)
 }

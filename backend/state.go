@@ -257,7 +257,7 @@ func (c *Conn) Use(t *reactor.Task, database string) error {
 // With the short wait_timeout, the server frees the locks of an instance that hangs.
 func (c *Conn) setUp(t *reactor.Task) error {
 	Send(c, codec.ComQuery, fmt.Sprintf("SET autocommit=1,completion_type=0,wait_timeout=%d,"+
-		"session_track_state_change=1,session_track_schema=0,session_track_system_variables=''", c.waitTimeout()))
+		"session_track_state_change=1,session_track_schema=0,%s", c.waitTimeout(), c.gtidTracking()))
 	return c.SkipAll(t)
 }
 

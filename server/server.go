@@ -138,6 +138,11 @@ func (s *Server) Stop() error {
 	for _, listener := range s.listeners {
 		errs = append(errs, listener.Close())
 	}
+	if s.Cluster != nil {
+		for _, host := range s.Hosts {
+			host.Close()
+		}
+	}
 	for _, w := range s.workers {
 		errs = append(errs, w.loop.Stop())
 	}

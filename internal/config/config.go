@@ -53,6 +53,8 @@ type User struct {
 	Networks        []netip.Prefix       // nil for any
 	MaxConnections  int                  // 0 for no limit
 	RequireShardKey bool
+	Reads           Reads // empty for each host's own
+	StaleReads      bool
 }
 
 // Password holds what is needed to check a user's password. A user configured
@@ -107,7 +109,7 @@ func (u *User) Rights(database, table string) Rights {
 // Host is a replication group, and the pool that is kept to each of its servers.
 type Host struct {
 	Name           string
-	Servers        []Address // exactly one
+	Servers        []Address
 	User           string
 	Password       string
 	MinConnections int // at most MaxConnections
@@ -119,13 +121,36 @@ type Host struct {
 	Lifetime       time.Duration
 	Keepalive      time.Duration
 	StatementCache int // at least 1
+
+	Heartbeat        time.Duration
+	HeartbeatTimeout time.Duration // at least four heartbeats
+	Reads            Reads
+	StaleReads       bool
+	MaxLag           time.Duration
+	AutoFailover     bool
+	FailoverTimeout  time.Duration
+	// SwitchUser and SwitchPassword are the account that may set read_only.
+	SwitchUser, SwitchPassword string
+	// Databases are the physical databases of its shards, sorted.
+	Databases []string
 }
+
+// Reads says which of a host's servers take the reads that any of them could run.
+type Reads string
+
+// The choices of Reads.
+const (
+	ReadsPrimary  Reads = "primary"
+	ReadsReplicas Reads = "replicas"
+	ReadsAll      Reads = "all"
+)
 
 // Address says how to reach one server.
 type Address struct {
 	Network string      // tcp or unix, as net.Dial takes it
 	Addr    string      // host:port, or a path
 	TLS     *tls.Config // with ServerName set; nil for a plain connection
+	Weight  int         // its share of reads
 }
 
 // Database is a logical database.

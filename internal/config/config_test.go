@@ -66,9 +66,11 @@ func TestDefaults(t *testing.T) {
 		IdleTimeout: 8 * time.Hour, WriteTimeout: 10 * time.Minute, CommitTimeout: 20 * time.Second, Batching: true, AuthPlugin: "caching_sha2_password", LogFormat: "text",
 	})
 	equal(t, *c.Hosts["a"], Host{
-		Name: "a", Servers: []Address{{Network: "tcp", Addr: "db1:3306"}}, User: "app", Password: "hunter2",
+		Name: "a", Servers: []Address{{Network: "tcp", Addr: "db1:3306", Weight: 1}}, User: "app", Password: "hunter2",
 		MinConnections: 2, MaxConnections: 200, MaxWaiting: 10000, PoolTimeout: 10 * time.Second, ConnectTimeout: 5 * time.Second,
 		IdleTimeout: 5 * time.Minute, Lifetime: time.Hour, Keepalive: 10 * time.Second, StatementCache: 64,
+		Heartbeat: 500 * time.Millisecond, HeartbeatTimeout: 8 * time.Second, Reads: ReadsPrimary, MaxLag: 10 * time.Second,
+		FailoverTimeout: 30 * time.Second, SwitchUser: "app", SwitchPassword: "hunter2", Databases: []string{"s0", "s1", "s2"},
 	})
 	equal(t, parse(t, "#host", "max_connections = 1").Hosts["a"].MinConnections, 1)
 }
@@ -79,9 +81,17 @@ func TestValues(t *testing.T) {
 		"#user", `networks = ["10.1.2.3/8", "::1"]`, "[10, 20]", "[9007199254740992.0, 9007199254740993]")
 	shop := c.Databases["shop"]
 	equal(t, fmt.Sprint(c.Server.MaxPacket, c.Server.IdleTimeout, c.Server.LogLevel, shop.GatherLimit, shop.Snapshot), "2097152 1h30m0s WARN 4096 true")
-	equal(t, c.Hosts["a"].Servers, []Address{{Network: "unix", Addr: "/run/mysql.sock"}})
+	equal(t, c.Hosts["a"].Servers, []Address{{Network: "unix", Addr: "/run/mysql.sock", Weight: 1}})
 	equal(t, c.Users["app"].Networks, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128")})
 	equal(t, shop.Tables["orders"].Rule.Bounds, []any{float64(1 << 53), int64(1<<53 + 1)})
+}
+
+func TestReplication(t *testing.T) {
+	c := parse(t, `"db1:3306"]`, `"db1:3306", "db2:3306"]`, "#user", "reads = 'primary'\nstale_reads = true",
+		"#host", "reads = 'all'\nfailover = 'auto'\nweights = { 'db2:3306' = 0 }\nswitch = { user = 'ops', password = 'secret' }")
+	h, u := c.Hosts["a"], c.Users["app"]
+	equal(t, fmt.Sprint([]any{h.Servers[0].Weight, h.Servers[1].Weight, h.Reads, h.AutoFailover, h.SwitchUser, h.SwitchPassword, u.Reads, u.StaleReads}),
+		"[1 0 all true ops secret primary true]")
 }
 
 func TestSampleFileAsPeopleSaveIt(t *testing.T) {
@@ -203,8 +213,11 @@ func TestEachProblemIsNamedOnce(t *testing.T) {
 		{`["shop"]`, `"shop"`, "must be a list"},
 		{"db1:3306", "db1", "neither host:port"},
 		{"db1:3306", "app:hunter2@db1:3306", "only host:port"},
-		{`"db1:3306"`, `"db1:3306", "db2:3306"`, "not supported"},
-		{"#host", "reads = 'replicas'", "not supported"},
+		{`"db1:3306"`, `"db1:3306", "db1:3306"`, "listed twice"},
+		{"#host", "reads = 'replica'", `did you mean "replicas"`},
+		{"#host", "weights = { 'db2:3306' = 2 }", `did you mean "db1:3306"`},
+		{"#host", "heartbeat_timeout = '1s'", "four heartbeats"},
+		{"#host", "switch = { password = 'hunter2' }", "switch.user: is missing"},
 		{"#host", "min_connections = 201", "above max_connections"},
 		{"#host", "tls = false\ntls_server_name = 'x'", "is false"},
 		{"#host", "tls_ca = '/dev/null'", "holds no certificate"},

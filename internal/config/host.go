@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -36,16 +37,52 @@ func readHost(name string, s *section) *Host {
 	for _, server := range s.requiredList("servers", `["127.0.0.1:3306"]`) {
 		h.Servers = append(h.Servers, readAddress(s, server, secure))
 	}
-	refuseReplicas(s, h)
+	readReplication(h, s)
 	return h
 }
 
-func refuseReplicas(s *section, h *Host) {
-	if len(h.Servers) > 1 {
-		s.fail("servers", "more than one server in a host is not supported by this version; list only the primary")
+func readReplication(h *Host, s *section) {
+	h.Heartbeat = s.duration("heartbeat", 500*time.Millisecond)
+	h.HeartbeatTimeout = s.duration("heartbeat_timeout", max(8*time.Second, 4*h.Heartbeat))
+	if h.HeartbeatTimeout < 4*h.Heartbeat {
+		s.fail("heartbeat_timeout", "must span four heartbeats (%v); raise it, or lower heartbeat", 4*h.Heartbeat)
 	}
-	if s.choice("reads", "primary", "replicas") == "replicas" {
-		s.fail("reads", `reading from replicas is not supported by this version; use "primary"`)
+	h.Reads, h.StaleReads, h.MaxLag = readReads(s), s.bool("stale_reads", false), s.duration("max_lag", 10*time.Second)
+	h.AutoFailover = s.choice("failover", "follow", "auto") == "auto"
+	h.FailoverTimeout = s.duration("failover_timeout", 30*time.Second)
+	if h.SwitchUser, h.SwitchPassword = h.User, h.Password; s.has("switch") {
+		account := s.child("switch")
+		if h.SwitchUser, h.SwitchPassword = account.text("user"), readSecret(account); h.SwitchUser == "" {
+			account.fail("user", "is missing; name an account that may set read_only")
+		}
+	}
+
+	var addresses []string
+	weights := s.child("weights")
+	for i, server := range h.Servers {
+		if slices.Contains(addresses, server.Addr) {
+			s.fail("servers", "a server is listed twice; remove one")
+		}
+		addresses = append(addresses, server.Addr)
+		h.Servers[i].Weight = weights.int(server.Addr, 1, 0, 1000)
+	}
+}
+
+func readReads(s *section) Reads {
+	return Reads(s.choice("reads", string(ReadsPrimary), string(ReadsReplicas), string(ReadsAll)))
+}
+
+// noteShards tells each host the physical databases that it holds.
+func noteShards(c *Config) {
+	for _, db := range c.Databases {
+		for _, shard := range db.Shards {
+			if h := c.Hosts[shard.Host]; h != nil {
+				h.Databases = append(h.Databases, shard.Database)
+			}
+		}
+	}
+	for _, h := range c.Hosts {
+		slices.Sort(h.Databases)
 	}
 }
 

@@ -16,6 +16,10 @@ func readUser(name string, s *section, databases map[string]*Database) *User {
 		Networks:        readNetworks(s),
 		MaxConnections:  s.int("max_connections", 0, 0, maxCount),
 		RequireShardKey: s.bool("require_shard_key", false),
+		StaleReads:      s.bool("stale_reads", false),
+	}
+	if s.has("reads") {
+		u.Reads = readReads(s)
 	}
 	if name == "" {
 		s.failName("a user needs a name, as in [users.app]")

@@ -15,15 +15,14 @@ const (
 	searchSpan = 32                     // idle connections tried for one in the right state
 )
 
-// Pool lends one loop's connections to one server.
+// stock is one loop's connections to one server.
 //
 // A connection is in exactly one place: idle, with a borrower, or moving.
 // There are never both waiters and an idle connection that one of them can use.
-type Pool struct {
-	server  *Server
+type stock struct {
+	server  *server
 	loop    *reactor.Loop
-	reserve *Pool // nil in the reserve itself
-	spares  *Pool // see BorrowSpare
+	reserve *stock // nil in the reserve itself
 
 	idle    []*Conn // the latest used is last
 	waiters []*waiter
@@ -31,27 +30,15 @@ type Pool struct {
 	dials   int
 	pausing bool // after a failed dial, until retry fires
 	retry   reactor.Timer
-	batches batcher
+	conns   map[*Conn]struct{} // all that are on this loop, idle or not
 
 	// Other loops read these to decide where a connection is needed most.
 	oldest  atomic.Int64 // when the first waiter came, while starving; else 0
 	wanted  atomic.Int32 // waiters
 	inbound atomic.Int32 // connections moving here
-}
 
-// Need is what a borrower asks of a connection.
-type Need struct {
-	State *State
-	// Writes says that the connection may run more than reads. Only then does
-	// FoundRows matter, which is fixed when a connection logs in.
-	Writes, FoundRows bool
-	// Urgent goes ahead of the queue: others may wait for what the borrower holds.
-	Urgent bool
-	// Patience, if set, replaces the host's pool_timeout.
-	Patience time.Duration
+	replies atomic.Uint64 // signs of life from the server, for the heartbeat
 }
-
-func (n *Need) accepts(c *Conn) bool { return !n.Writes || n.FoundRows == c.foundRows }
 
 type waiter struct {
 	need  Need
@@ -61,32 +48,8 @@ type waiter struct {
 	err   error
 }
 
-// Reserve returns a small pool to the same server that clients' statements
-// cannot exhaust. Hold its connections briefly, and wait for no other meanwhile.
-func (p *Pool) Reserve() *Pool {
-	if p.reserve == nil {
-		return p
-	}
-	return p.reserve
-}
-
-// Host returns the name of the pool's host.
-func (p *Pool) Host() string { return p.server.host.Name }
-
-// Exec runs one short statement of the proxy's own, in the state Plain.
-func (p *Pool) Exec(t *reactor.Task, sql string) (*Result, error) {
-	c, err := p.Borrow(t, Need{State: Plain})
-	if err != nil {
-		return nil, err
-	}
-	defer c.Release()
-	c.Deadline = reactor.After(p.server.host.ConnectTimeout)
-	return c.Exec(t, sql)
-}
-
-// Borrow returns a connection in the state that is needed, which the caller
-// must Release. Cancelling the task ends the wait.
-func (p *Pool) Borrow(t *reactor.Task, need Need) (*Conn, error) {
+// borrow returns a connection in the state that is needed.
+func (p *stock) borrow(t *reactor.Task, need Need) (*Conn, error) {
 	for retried := false; ; retried = true {
 		c := p.takeIdle(&need)
 		if c == nil {
@@ -122,7 +85,7 @@ func (c *Conn) prepareFor(t *reactor.Task, state *State) error {
 	return err
 }
 
-func (p *Pool) takeIdle(need *Need) *Conn {
+func (p *stock) takeIdle(need *Need) *Conn {
 	best := -1
 	for i := len(p.idle) - 1; i >= 0; i-- {
 		c := p.idle[i]
@@ -147,7 +110,7 @@ func (p *Pool) takeIdle(need *Need) *Conn {
 	return c
 }
 
-func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
+func (p *stock) wait(t *reactor.Task, need Need) (*Conn, error) {
 	host := p.server.host
 	if !need.Urgent && len(p.waiters) >= max(1, host.MaxWaiting/len(p.server.pools)) {
 		return nil, codec.Errorf(codec.ErConCount, "Too many statements are waiting for a connection to host '%s'; "+
@@ -160,7 +123,7 @@ func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
 	p.supply()
 	for deadline := w.since.Add(need.Patience); w.conn == nil && w.err == nil; {
 		if w.err = t.Err(); w.err == nil && t.Wait(deadline) != nil && w.conn == nil {
-			w.err = p.Exhausted(need.Patience)
+			w.err = exhausted(host.Name, need.Patience)
 		}
 	}
 	c, err := w.conn, w.err
@@ -171,13 +134,7 @@ func (p *Pool) wait(t *reactor.Task, need Need) (*Conn, error) {
 	return c, err
 }
 
-// Exhausted returns the error for a borrower that has waited in vain.
-func (p *Pool) Exhausted(waited time.Duration) error {
-	return codec.Errorf(codec.ErConCount, "No connection to host '%s' came free in %v; "+
-		"try again, shorten transactions, or raise its max_connections", p.Host(), waited)
-}
-
-func (p *Pool) enqueue(value waiter) (w *waiter) {
+func (p *stock) enqueue(value waiter) (w *waiter) {
 	if last := len(p.spare) - 1; last >= 0 {
 		w, p.spare = p.spare[last], p.spare[:last]
 	} else {
@@ -195,7 +152,7 @@ func (p *Pool) enqueue(value waiter) (w *waiter) {
 	return w
 }
 
-func (p *Pool) dequeue(i int) {
+func (p *stock) dequeue(i int) {
 	if i < 0 {
 		return
 	}
@@ -206,7 +163,7 @@ func (p *Pool) dequeue(i int) {
 
 // supply dials for the waiters and for the minimum. At the limit it turns to
 // connections that are idle: here, but of no use, or on other loops.
-func (p *Pool) supply() {
+func (p *stock) supply() {
 	s := p.server
 	for p.dials < min(len(p.waiters), maxDials) && (!p.pausing || s.live.Load() == 0 && p.dials == 0) {
 		if len(p.idle) > 0 && s.open.Load() >= s.max {
@@ -218,12 +175,12 @@ func (p *Pool) supply() {
 		}
 		p.dial(p.waiters[p.dials].need.FoundRows)
 	}
-	for !p.pausing && p.dials < maxDials && s.claim(s.min) {
+	for !p.pausing && p.dials < maxDials && s.claim(s.least()) {
 		p.dial(false)
 	}
 }
 
-func (p *Pool) dial(foundRows bool) {
+func (p *stock) dial(foundRows bool) {
 	p.dials++
 	p.loop.Go(reactor.Func(func(t *reactor.Task) {
 		c, err := p.connect(t, foundRows)
@@ -242,14 +199,11 @@ func (p *Pool) dial(foundRows bool) {
 }
 
 // dialFailed turns the waiters away, unless a connection may yet come free.
-func (p *Pool) dialFailed() {
+func (p *stock) dialFailed() {
 	p.pausing = true
 	p.loop.SetTimer(&p.retry, reactor.After(dialPause))
-	for p.server.live.Load() == 0 && len(p.waiters) > 0 {
-		w := p.waiters[len(p.waiters)-1]
-		p.dequeue(len(p.waiters) - 1)
-		w.err = p.server.unreachable()
-		w.task.Wake()
+	if p.server.live.Load() == 0 {
+		p.turnAway()
 	}
 	p.setStarving(false)
 	if len(p.waiters) > 0 {
@@ -258,15 +212,32 @@ func (p *Pool) dialFailed() {
 	p.server.unclaim(p)
 }
 
+func (p *stock) turnAway() {
+	for len(p.waiters) > 0 {
+		w := p.waiters[len(p.waiters)-1]
+		p.dequeue(len(p.waiters) - 1)
+		w.err = p.server.unreachable()
+		w.task.Wake()
+	}
+}
+
+// sever ends every connection and every wait for one.
+func (p *stock) sever(cause error) {
+	p.turnAway()
+	for c := range p.conns {
+		c.shut(p.server.lost(cause))
+	}
+}
+
 // admit takes in a connection that is new to this loop.
-func (p *Pool) admit(c *Conn) {
-	c.state = borrowed
+func (p *stock) admit(c *Conn) {
+	c.state, p.conns[c] = borrowed, struct{}{}
 	c.maintain()
 	p.put(c)
 }
 
 // put finds a use for a clean connection.
-func (p *Pool) put(c *Conn) {
+func (p *stock) put(c *Conn) {
 	c.state, c.Deadline = borrowed, reactor.Never
 	if !c.busy() {
 		c.socket.Flush() // a STMT_CLOSE at most
@@ -299,6 +270,7 @@ func (p *Pool) put(c *Conn) {
 // Release ends a loan. A connection in any doubt is closed instead of reused:
 // one with a reply unread, or a transaction open.
 func (c *Conn) Release() {
+	c.endLoan()
 	switch {
 	case c.state == closed:
 	case c.state != borrowed:
@@ -319,7 +291,7 @@ func (c *Conn) Release() {
 				c.Release()
 			}
 		}))
-	case c.heard.Sub(c.born) > c.pool.server.host.Lifetime:
+	case c.heard.Sub(c.born) > c.pool.server.host.Lifetime || c.pool.server.retired.Load():
 		c.Close()
 	default:
 		c.used = c.heard

@@ -1,0 +1,167 @@
+package backend
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend/group"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+const (
+	// lateAfter is the grace that a heartbeat has, beyond two intervals.
+	lateAfter = time.Second
+	// A server is down after downAfter failed heartbeats, if it has also said
+	// nothing else for lateAfter.
+	downAfter = 3
+)
+
+// pulse is one server's heartbeat. It has a connection of its own, so a full
+// pool never looks like a dead server. It runs on the monitor's loop.
+type pulse struct {
+	*member
+	monitor *monitor
+	line    *server // holds its one connection
+	task    *reactor.Task
+	again   bool // the next heartbeat is wanted at once
+	probe
+
+	sampled   reactor.Instant // when the latest heartbeat that was answered began
+	heard     time.Time
+	roundTrip time.Duration
+	problem   string
+	reading   bool // it was last published as in the read pool
+
+	failures int           // heartbeats in a row
+	overdue  time.Duration // since one was answered
+	silence  time.Duration // since the server said anything, on any connection
+	replies  uint64
+}
+
+func newPulse(m *monitor, member *member) *pulse {
+	line := newServer(m.host.config, member.address, []*reactor.Loop{m.loop}, slog.New(slog.DiscardHandler), 0, 1)
+	return &pulse{member: member, monitor: m, line: line}
+}
+
+// Run beats until the monitor stops.
+func (p *pulse) Run(t *reactor.Task) {
+	m := p.monitor
+	defer func() {
+		p.task = nil
+		p.hangUp()
+		p.line.retire()
+	}()
+	for !m.stopped {
+		p.again = false
+		hadLine := p.conn != nil
+		err := p.beat(t)
+		if err != nil && hadLine { // only the connection may be at fault
+			err = p.beat(t)
+		}
+		if err != nil {
+			p.failures, p.problem = p.failures+1, err.Error()
+		}
+		p.judge()
+		m.review()
+		rest := reactor.Now()
+		_ = t.Sleep(quickBeat) // nothing cancels this task
+		for !p.again && !m.stopped && reactor.Now().Sub(rest) < m.pace() {
+			_ = t.Wait(rest.Add(m.pace())) // the condition has the deadline
+		}
+	}
+}
+
+func (p *pulse) beat(t *reactor.Task) (err error) {
+	cfg := p.monitor.host.config
+	if p.conn == nil {
+		// Every dial resolves the server's name again.
+		conn, err := p.line.pools[0].borrow(t, Need{State: Plain, Patience: 2 * cfg.ConnectTimeout})
+		if cause := p.line.failure.Load(); err != nil && cause != nil {
+			return *cause
+		} else if err != nil {
+			return err
+		}
+		conn.killer = true // nothing that it runs is worth a KILL
+		p.conn, p.present, p.surveyed = conn, false, reactor.Never
+	}
+	began, was := reactor.Now(), p.view.ID
+	p.conn.Deadline = began.Add(cfg.HeartbeatTimeout / 2)
+	if p.monitor.host.Replicated() {
+		err = p.examine(t, cfg.Databases, p.monitor.hold == drained && p == p.monitor.primary())
+	} else {
+		err = p.conn.Ping(t)
+	}
+	if err != nil {
+		p.hangUp()
+		return err
+	}
+	if was != "" && was != p.view.ID {
+		p.sever(errors.New("its address now leads to another server"))
+	}
+	p.sampled, p.heard, p.roundTrip = began, time.Now(), reactor.Now().Sub(began)
+	p.failures, p.overdue, p.silence, p.problem = 0, 0, 0, p.outOfSync
+	return nil
+}
+
+func (p *pulse) hangUp() {
+	if p.conn != nil {
+		p.conn.Close()
+		p.conn = nil
+	}
+}
+
+// age counts an interval against the server. One that is slow but answers
+// anything at all, be it a login, is not silent.
+func (p *pulse) age(interval time.Duration) {
+	p.overdue += interval
+	replies := p.line.replies()
+	for _, s := range p.servers {
+		replies += s.replies()
+	}
+	if replies != p.replies {
+		p.replies, p.silence = replies, 0
+	} else {
+		p.silence += interval
+	}
+	if limit := p.monitor.host.config.HeartbeatTimeout; p.silence >= limit && p.silence-interval < limit {
+		cause := fmt.Errorf("the server has not answered for %v", limit)
+		if p.failures == 0 {
+			p.problem = cause.Error()
+		}
+		p.sever(cause)
+	}
+	p.judge()
+}
+
+// sever ends what waits on a server that will not answer.
+func (p *pulse) sever(cause error) {
+	for _, s := range p.servers {
+		s.each(func(stock *stock) { stock.sever(cause) })
+	}
+}
+
+func (p *pulse) judge() {
+	cfg, was := p.monitor.host.config, p.view.Health
+	switch {
+	case p.silence >= cfg.HeartbeatTimeout, p.failures >= downAfter && p.silence >= lateAfter, p.outOfSync != "":
+		p.view.Health = group.Down
+	case p.failures > 0:
+		p.view.Health = group.Late
+	case p.sampled == reactor.Never:
+	case p.overdue > 2*cfg.Heartbeat+lateAfter:
+		p.view.Health, p.problem = group.Late, "its heartbeat is overdue"
+	default:
+		p.view.Health = group.Up
+	}
+	switch log := p.log; {
+	case p.view.Health == was || p.monitor.stopped:
+	case p.view.Health == group.Down:
+		log.Error("the server is down", "cause", p.problem)
+	case p.view.Health == group.Late:
+		log.Warn("the server has missed a heartbeat", "cause", p.problem)
+	case was != group.Unprobed:
+		log.Info("the server is up")
+	}
+}

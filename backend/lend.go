@@ -1,0 +1,210 @@
+package backend
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend/group"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// Pool lends connections to a host on one loop. The pool from Primary follows
+// the primary, so it is the same pool before and after a promotion.
+type Pool struct {
+	host    *Host
+	loop    *reactor.Loop
+	replica *member // nil for whichever is the primary
+	purpose purpose
+
+	batches batcher
+	held    []*reactor.Task // borrowers that wait for the host's standing to change
+	lent    atomic.Int32    // loans, and borrowers that have been let through
+}
+
+// Need is what a borrower asks of a connection.
+type Need struct {
+	State *State
+	// Writes says that the connection may run more than reads. Only then does
+	// FoundRows matter, which is fixed when a connection logs in.
+	Writes, FoundRows bool
+	// Writable says that a primary that is read-only will not do.
+	Writable bool
+	// User is whose later reads must see what the connection commits.
+	User string
+	// Urgent goes ahead of the queue: others may wait for what the borrower holds.
+	Urgent bool
+	// Patience, if set, replaces the host's pool_timeout and failover_timeout.
+	Patience time.Duration
+}
+
+func (n *Need) accepts(c *Conn) bool { return !n.Writes || n.FoundRows == c.foundRows }
+
+// loan is the part of a connection that its borrower decides.
+type loan struct {
+	lender  *Pool
+	counted *Pool   // whose lent includes it; nil once the loan is over
+	term    *term   // in which it was lent as the primary's
+	ledger  *ledger // that its commits go into, if any
+}
+
+func (l *loan) endLoan() {
+	if l.counted != nil {
+		l.counted.lent.Add(-1)
+	}
+	l.counted, l.ledger = nil, nil
+}
+
+// Reserve returns a small pool to the host's primary that clients' statements
+// cannot exhaust. Hold its connections briefly, and wait for no other meanwhile.
+func (p *Pool) Reserve() *Pool { return p.host.pools[forReserve][p.loop.Index()] }
+
+// Host returns the name of the pool's host.
+func (p *Pool) Host() string { return p.host.config.Name }
+
+// Replica reports whether the pool was chosen for reads alone.
+func (p *Pool) Replica() bool { return p.replica != nil }
+
+// Exec runs one short statement of the proxy's own, in the state Plain. If it
+// turns out to need a writable primary, it waits for one.
+func (p *Pool) Exec(t *reactor.Task, sql string) (*Result, error) {
+	for need := (Need{State: Plain}); ; need.Writable = true {
+		c, err := p.Borrow(t, need)
+		if err != nil {
+			return nil, err
+		}
+		c.Deadline = reactor.After(p.host.config.ConnectTimeout)
+		result, err := c.Exec(t, sql)
+		if c.Release(); need.Writable || !errors.Is(err, ErrDemoted) {
+			return result, err
+		}
+	}
+}
+
+// Borrow returns a connection in the state that is needed, which the caller
+// must Release. It waits out a change of primary. Cancelling the task ends the wait.
+func (p *Pool) Borrow(t *reactor.Task, need Need) (*Conn, error) {
+	if p.replica == nil {
+		return p.borrowPrimary(t, need)
+	}
+	c, err := p.borrowFrom(t, p.replica, need)
+	if err != nil && t.Err() == nil {
+		if c, err = p.host.Primary(t).borrowPrimary(t, need); err == nil {
+			c.lender = p
+		}
+	}
+	return c, err
+}
+
+func (p *Pool) borrowFrom(t *reactor.Task, m *member, need Need) (*Conn, error) {
+	p.lent.Add(1)
+	c, err := m.servers[p.purpose].pools[p.loop.Index()].borrow(t, need)
+	if err != nil {
+		p.lent.Add(-1)
+		return nil, err
+	}
+	c.loan = loan{lender: p, counted: p}
+	return c, nil
+}
+
+func (p *Pool) borrowPrimary(t *reactor.Task, need Need) (*Conn, error) {
+	h := p.host
+	if !h.Replicated() {
+		return p.borrowFrom(t, h.members[0], need)
+	}
+	for end := reactor.Never; ; {
+		c, s, err := p.tryPrimary(t, need)
+		if c != nil || err != nil && !Lost(err) {
+			return c, err
+		}
+		if end == reactor.Never {
+			end = reactor.After(h.config.FailoverTimeout)
+			if need.Patience != 0 {
+				end = reactor.After(need.Patience)
+			}
+		}
+		wake := min(end, reactor.After(dialPause))
+		if err != nil {
+			h.monitor.nudge()
+		} else if err = s.refusal(h.config.Name); s.hold == notHeld {
+			// An outage that has outlasted the time-out fails statements at once.
+			wake = min(end, s.since.Add(h.config.FailoverTimeout))
+		}
+		if s.mode == group.Disputed || wake <= reactor.Now() {
+			return nil, err
+		}
+		if err := p.awaitChange(t, s, wake); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// tryPrimary returns neither a connection nor an error if the standing that it
+// returns does not let the borrower through.
+func (p *Pool) tryPrimary(t *reactor.Task, need Need) (*Conn, *standing, error) {
+	// Counted before the standing is read, so that a switch either sees this
+	// borrower or is seen by it.
+	p.lent.Add(1)
+	defer p.lent.Add(-1)
+	s := p.host.standing.Load()
+	if !s.admits(need.Writable, need.Urgent || p.purpose != forClients) {
+		return nil, s, nil
+	}
+	c, err := p.borrowFrom(t, s.term.primary, need)
+	if err != nil {
+		return nil, s, err
+	}
+	if p.host.standing.Load().term != s.term {
+		c.Release()
+		return nil, s, s.term.primary.servers[p.purpose].lost(errDeposed)
+	}
+	if c.term = s.term; need.Writes && need.User != "" {
+		c.ledger = s.term.ledgerOf(need.User)
+	}
+	if s.mode == group.Disputed { // the server would take a write that the borrower did not announce
+		c.Taint()
+		c.Prefix("SET SESSION TRANSACTION READ ONLY")
+	}
+	return c, s, nil
+}
+
+// awaitChange waits until the host's standing is no longer s, or until a time.
+func (p *Pool) awaitChange(t *reactor.Task, s *standing, until reactor.Instant) error {
+	h := p.host
+	if len(p.held) >= max(1, h.config.MaxWaiting/len(h.pools[forClients])) {
+		return codec.Errorf(codec.ErConCount, "Too many statements are waiting for the primary of host '%s'; "+
+			"try again, or raise its max_waiting", h.config.Name)
+	}
+	p.held = append(p.held, t)
+	for t.Err() == nil && h.standing.Load().gate == s.gate && t.Wait(until) == nil { //nolint:revive // the condition waits
+	}
+	i := slices.Index(p.held, t)
+	p.held = slices.Delete(p.held, i, i+1)
+	return t.Err()
+}
+
+func (p *Pool) wakeHeld() {
+	for _, t := range p.held {
+		t.Wake()
+	}
+}
+
+// Exhausted returns the error for a borrower that has waited in vain.
+func (p *Pool) Exhausted(waited time.Duration) error { return exhausted(p.Host(), waited) }
+
+func exhausted(host string, waited time.Duration) error {
+	return codec.Errorf(codec.ErConCount, "No connection to host '%s' came free in %v; "+
+		"try again, shorten transactions, or raise its max_connections", host, waited)
+}
+
+// Lost reports whether an error means that a server, or the connection to it,
+// has gone. A write that ends so may or may not have taken effect.
+func Lost(err error) bool {
+	switch codec.ErrorCode(err) {
+	case codec.ErNetRead, erCannotConnect, codec.ErServerShutdown, codec.ErConnectionKilled:
+		return true
+	}
+	return false
+}

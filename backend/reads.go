@@ -1,0 +1,174 @@
+package backend
+
+import (
+	"bytes"
+	"maps"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/caracal-proxy/caracal/backend/gtid"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// term is one server's time as the primary, as this instance has seen it.
+type term struct {
+	primary *member
+	id      string // the server's
+	source  string // of the GTIDs that it makes
+	began   reactor.Instant
+	refused atomic.Int64                       // when it last refused a write as read-only
+	ledgers atomic.Pointer[map[string]*ledger] // by user; copied to add one
+}
+
+// ledger is what a replica must have applied to serve a user's reads.
+type ledger struct {
+	last atomic.Uint64 // the highest GTID number of the user's commits
+	// doubt is the latest time at which the user may have committed without the
+	// server saying what. Everything from before the term counts as such.
+	doubt atomic.Uint64
+}
+
+func raise(n *atomic.Uint64, to uint64) {
+	for old := n.Load(); old < to && !n.CompareAndSwap(old, to); {
+		old = n.Load()
+	}
+}
+
+func (l *ledger) doubtNow() {
+	if l != nil {
+		raise(&l.doubt, uint64(reactor.Now()))
+	}
+}
+
+func (t *term) ledgerOf(user string) *ledger {
+	for {
+		old, next := t.ledgers.Load(), map[string]*ledger(nil)
+		if old != nil {
+			next = *old
+		}
+		if l := next[user]; l != nil {
+			return l
+		}
+		t.addLedger(old, next, user)
+	}
+}
+
+func (t *term) addLedger(old *map[string]*ledger, others map[string]*ledger, user string) {
+	next := map[string]*ledger{user: {}}
+	next[user].doubt.Store(uint64(t.began))
+	maps.Copy(next, others)
+	t.ledgers.CompareAndSwap(old, &next)
+}
+
+// reader is a server in the read pool.
+type reader struct {
+	*member
+	through uint64          // it has the term's transactions up to this number
+	asOf    reactor.Instant // and all that was committed before this time
+}
+
+// Read describes a statement or transaction that a replica could run.
+type Read struct {
+	User  string
+	Reads config.Reads // the host's own if unset
+	Stale bool         // the user's writes need not be seen
+}
+
+// Reader returns the pool for a read: a replica that has what the user wrote
+// through this instance, drawn by weight and load, or else the primary.
+func (h *Host) Reader(t *reactor.Task, read Read) *Pool {
+	if read.Reads == "" {
+		read.Reads = h.config.Reads
+	}
+	chosen, s := h.Primary(t), h.standing.Load()
+	if read.Reads == config.ReadsPrimary || len(s.readers) == 0 {
+		return chosen
+	}
+	var last, doubt uint64
+	stale := read.Stale || h.config.StaleReads
+	if !stale {
+		l := s.term.ledgerOf(read.User)
+		last, doubt = l.last.Load(), l.doubt.Load()
+	}
+	var total float64
+	if read.Reads == config.ReadsAll && s.admits(false, false) {
+		total = chosen.share(s.term.primary)
+	}
+	for i := range s.readers {
+		r := &s.readers[i]
+		if r.withdrawn.Load() || !stale && (r.through < last || uint64(r.asOf) <= doubt) {
+			continue
+		}
+		pool := r.readers[t.Loop().Index()]
+		share := pool.share(r.member)
+		if total += share; rand.Float64()*total < share {
+			chosen = pool
+		}
+	}
+	return chosen
+}
+
+// share is a server's claim to the next read. It falls as work waits on the
+// server, so a slow one gets less.
+func (p *Pool) share(m *member) float64 {
+	if m.withdrawn.Load() {
+		return 0
+	}
+	return float64(m.address.Weight) / float64(1+p.lent.Load())
+}
+
+// gtidTracking returns the settings that have a server report each commit.
+func (c *Conn) gtidTracking() string {
+	switch {
+	case len(c.pool.server.host.Servers) == 1:
+		return "session_track_system_variables=''"
+	case c.mariaDB:
+		return "session_track_system_variables='last_gtid'"
+	}
+	return "session_track_system_variables='',session_track_gtids=OWN_GTID"
+}
+
+// noteChanges enters the commit that an OK packet reports in the ledger, and
+// returns whether the packet tells of any other change to the session.
+func (c *Conn) noteChanges(payload []byte) (other bool) {
+	ok, err := codec.ParseOK(payload)
+	other = err != nil || len(ok.State) == 0
+	for change := range ok.State.Changes() {
+		isGTID := change.Track == codec.TrackGTIDs || change.Track == codec.TrackVariable && string(change.Name) == "last_gtid"
+		if other = other || !isGTID; !isGTID || c.ledger == nil {
+			continue
+		}
+		if n, known := gtid.Number(change.Value, c.term.source); known {
+			raise(&c.ledger.last, n)
+		} else {
+			c.ledger.doubtNow()
+		}
+	}
+	return other
+}
+
+// ErrDemoted ends a statement that a primary refused because it has become
+// read-only. That step had no effect, and its connection is closed.
+var ErrDemoted = codec.Errorf(codec.ErOptionPreventsStatement, "The host's primary has become read-only; try again")
+
+// readOnlyTransaction is what the primary would have answered to a write that a replica refused.
+var readOnlyTransaction = codec.AppendErr(nil,
+	codec.Errorf(codec.ErCantExecuteInReadOnlyTransaction, "Cannot execute statement in a READ ONLY transaction."))
+
+// noteError looks at an ERR packet for what it says about replication.
+func (c *Conn) noteError(part codec.Part) (codec.Part, error) {
+	c.ledger.doubtNow() // a procedure or DDL may have committed before it failed
+	if c.counted == nil || !c.lender.host.Replicated() ||
+		codec.ErrorCode(errorOf(part)) != codec.ErOptionPreventsStatement || !bytes.Contains(part.Payload, []byte("-read-only")) {
+		return part, nil
+	}
+	if c.lender.Replica() {
+		part.Payload = bytes.Clone(readOnlyTransaction)
+		return part, nil
+	}
+	c.lender.host.demoted(c.term)
+	c.shut(ErrDemoted)
+	return codec.Part{}, ErrDemoted
+}

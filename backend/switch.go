@@ -1,0 +1,247 @@
+package backend
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caracal-proxy/caracal/backend/group"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// Instances agree on a switch through named locks on the primary, which the
+// server frees if their owner dies. The instance that switches has switchLock.
+// Every instance has one of the presence locks, on its heartbeat's connection,
+// until it has seen switchLock and its last transaction has ended.
+const (
+	switchLock    = "_caracal_switch"
+	presenceLocks = 256
+)
+
+// eachPresenceLock fills a format with each lock's name in turn.
+func eachPresenceLock(format string) string {
+	var b strings.Builder
+	for i := range presenceLocks {
+		fmt.Fprintf(&b, format, fmt.Sprintf("'_caracal_present_%d'", i))
+	}
+	return b.String()
+}
+
+func (p *probe) setPresence(t *reactor.Task, present bool) error {
+	if present == p.present {
+		return nil
+	}
+	sql := "DO RELEASE_ALL_LOCKS()"
+	if p.present = present; present {
+		sql = "DO CASE" + eachPresenceLock(" WHEN GET_LOCK(%s,0) THEN 0") + " END"
+	}
+	_, _ = p.conn.Exec(t, sql) // Galera has no named locks, and then no planned switch
+	return p.conn.Err()
+}
+
+// Switch makes a server, named as in the configuration, the host's primary
+// for every instance. It holds new statements, lets transactions end, makes the
+// old primary read-only, and waits until the new one has caught up. If it cannot
+// finish, it leaves the old primary as it was. It does not repoint replication.
+// Call it from a goroutine that may block.
+func (h *Host) Switch(address string) error {
+	i, err := h.find(address)
+	if err != nil {
+		return err
+	}
+	m := h.monitor
+	err = m.loop.Do(func(t *reactor.Task) error {
+		s := &switcher{monitor: m, task: t, to: m.pulses[i]}
+		defer s.close()
+		return s.run()
+	})
+	if err != nil {
+		m.log.Warn("the switch has failed", "server", address, "error", err)
+		return codec.Errorf(codec.ErUnknown, "Cannot switch host '%s' to %s: %v", h.config.Name, address, err)
+	}
+	m.log.Info("switched", "server", address)
+	return nil
+}
+
+// switcher is one planned switch. It runs on the monitor's loop.
+type switcher struct {
+	*monitor
+	task     *reactor.Task
+	from, to *pulse
+	conns    []*Conn
+}
+
+func (s *switcher) run() error {
+	if !s.host.Replicated() {
+		return errors.New("it is the host's only server")
+	}
+	if len(s.host.config.Databases) == 0 {
+		return errors.New("the host has no shard to keep the record in")
+	}
+	if !s.await(func() bool { return true }, s.to) {
+		return fmt.Errorf("it is not up (%s)", s.to.problem)
+	}
+	target, err := s.connect(s.to)
+	if err != nil {
+		return err
+	}
+	// Setting what is already set shows a missing privilege while nothing has changed.
+	if _, err := s.exec(target, "SET GLOBAL read_only = @@global.read_only"); err != nil {
+		return fmt.Errorf("%w; give the host a switch account that may set read_only", err)
+	}
+	switch s.from = s.primary(); {
+	case s.from == s.to && s.mode == group.Open:
+		return nil
+	case s.from == s.to, s.mode == group.Disputed:
+		return s.promote(target)
+	case s.mode == group.Absent:
+		if !s.await(func() bool { return !s.to.view.Backlog }, s.to) {
+			return errors.New("it is still applying what it received from the old primary; try again")
+		}
+		return s.promote(target)
+	}
+	return s.handOver(target)
+}
+
+// handOver moves from a primary that answers.
+func (s *switcher) handOver(target *Conn) error {
+	if s.from.view.Executed == nil || s.to.view.Executed == nil {
+		return errors.New("without GTIDs it cannot be known to have every write; set gtid_mode=ON and log_bin")
+	}
+	behind := errors.New("it has not caught up with the primary; check its replication, and try again")
+	if start := s.from.view.Executed; !s.await(func() bool { return s.to.view.Executed.Contains(start) }, s.to) {
+		return behind
+	}
+	old, err := s.connect(s.from)
+	if err != nil {
+		return err
+	}
+	if err := s.drain(old); err != nil {
+		return err
+	}
+	wasOpen, pair := s.from.view.Writable, s.to.view.Writable && s.host.config.AutoFailover
+	err = s.setReadOnly(old, true)
+	if err == nil && !s.await(func() bool { return s.to.view.Executed.Contains(s.from.view.Executed) }, s.from, s.to) {
+		err = behind
+	}
+	if err == nil {
+		// Once the target may have been writable, another instance may have written to it.
+		if err := s.promote(target); err != nil {
+			return fmt.Errorf("%w; the old primary is left read-only, so switch again, to either server", err)
+		}
+		// A standby of such a pair must be writable, but not before every instance can read the record on it.
+		wasOpen = pair && s.await(func() bool { return len(s.from.view.Records) > 0 && s.from.view.Records[0].Primary == s.to.view.ID })
+	}
+	if wasOpen {
+		if failure := s.setReadOnly(old, false); failure != nil {
+			return errors.Join(err, fmt.Errorf("%s may be left read-only: %w", s.from.address.Addr, failure))
+		}
+	}
+	return err
+}
+
+// drain takes the switch lock, and waits until no instance uses the primary.
+func (s *switcher) drain(old *Conn) error {
+	if got, err := s.exec(old, "SELECT GET_LOCK('"+switchLock+"',0)"); err != nil {
+		return err
+	} else if got != "1" {
+		return errors.New("another switch is under way; wait for it")
+	}
+	s.hurry()
+	sql := "SELECT CONCAT_WS(','" + eachPresenceLock(",IS_USED_LOCK(%s)") + ")"
+	for end := reactor.After(s.patience()); ; {
+		present, err := s.exec(old, sql)
+		if err != nil || present == "" {
+			return err
+		}
+		if reactor.Now() > end {
+			return fmt.Errorf("after %v, %d instances still have transactions, locks or temporary tables on the primary; "+
+				"end those sessions, and try again", s.patience(), strings.Count(present, ",")+1)
+		}
+		_ = s.task.Sleep(quickBeat) // nothing cancels this task
+	}
+}
+
+func (s *switcher) promote(target *Conn) error {
+	if err := s.setReadOnly(target, false); err != nil {
+		return err
+	}
+	// A heartbeat may have seen the promotion and recorded it already.
+	if len(s.latest) != 1 || s.latest[0].Primary != s.to.view.ID {
+		if err := s.write(s.task, s.to, group.Successor(s.latest, s.views(), slices.Index(s.pulses, s.to))); err != nil {
+			return err
+		}
+	}
+	if !s.await(func() bool { return s.primary() == s.to && s.mode == group.Open }, s.to) {
+		return errors.New("it did not stay writable")
+	}
+	return nil
+}
+
+// patience bounds one step, so that a switch ends before held statements give up.
+func (s *switcher) patience() time.Duration { return s.host.config.FailoverTimeout / 4 }
+
+// await waits until a condition holds, and the given servers have answered a
+// heartbeat that began after the call.
+func (s *switcher) await(done func() bool, fresh ...*pulse) bool {
+	start := reactor.Now()
+	old := func(p *pulse) bool { return p.sampled <= start || p.view.Health != group.Up }
+	for slices.ContainsFunc(fresh, old) || !done() {
+		if s.stopped || reactor.Now().Sub(start) > s.patience() {
+			return false
+		}
+		s.hurry()
+		_ = s.task.Sleep(quickBeat / 2) // nothing cancels this task
+	}
+	return true
+}
+
+// setReadOnly uses super_read_only where there is one, which stops every account.
+func (s *switcher) setReadOnly(c *Conn, on bool) error {
+	sql := "SET GLOBAL read_only = OFF"
+	if on && c.mariaDB {
+		sql = "SET GLOBAL read_only = ON"
+	} else if on {
+		sql = "SET GLOBAL super_read_only = ON"
+	}
+	_, err := s.exec(c, sql)
+	return err
+}
+
+// connect logs in with the switch account.
+func (s *switcher) connect(p *pulse) (*Conn, error) {
+	account := *s.host.config
+	account.User, account.Password = account.SwitchUser, account.SwitchPassword
+	line := newServer(&account, p.address, []*reactor.Loop{s.loop}, p.line.log, 0, 1)
+	c, err := line.pools[0].borrow(s.task, Need{State: Plain})
+	if line.retire(); err != nil {
+		if cause := line.failure.Load(); cause != nil {
+			err = *cause
+		}
+		return nil, fmt.Errorf("logging in to %s as %q: %w", p.address.Addr, account.User, err)
+	}
+	s.conns = append(s.conns, c)
+	_, err = s.exec(c, fmt.Sprintf("SET lock_wait_timeout = %d", max(1, s.patience()/time.Second)))
+	return c, err
+}
+
+// exec returns the first value of a statement's result, if it has one.
+func (s *switcher) exec(c *Conn, sql string) (string, error) {
+	c.Deadline = reactor.After(s.patience() + s.host.config.ConnectTimeout)
+	result, err := c.Exec(s.task, sql)
+	if err != nil || len(result.Rows) == 0 {
+		return "", err
+	}
+	return string(result.Rows[0][0]), nil
+}
+
+// close frees the switch lock with its connection.
+func (s *switcher) close() {
+	for _, c := range s.conns {
+		c.Close()
+	}
+	s.hurry()
+}
