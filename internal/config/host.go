@@ -62,6 +62,8 @@ func readReplication(h *Host, s *section) {
 	for i, server := range h.Servers {
 		if slices.Contains(addresses, server.Addr) {
 			s.fail("servers", "a server is listed twice; remove one")
+			h.Servers = h.Servers[:i]
+			return
 		}
 		addresses = append(addresses, server.Addr)
 		h.Servers[i].Weight = weights.int(server.Addr, 1, 0, 1000)
