@@ -36,7 +36,8 @@ type Need struct {
 	User string
 	// Urgent goes ahead of the queue: others may wait for what the borrower holds.
 	Urgent bool
-	// Patience, if set, replaces the host's pool_timeout and failover_timeout.
+	// Patience, if set, replaces the host's pool_timeout, and in the reserve its
+	// failover_timeout too.
 	Patience time.Duration
 }
 
@@ -48,6 +49,7 @@ type loan struct {
 	counted *Pool   // whose lent includes it; nil once the loan is over
 	term    *term   // in which it was lent as the primary's
 	ledger  *ledger // that its commits go into, if any
+	dispute error   // why it must not write
 }
 
 func (l *loan) endLoan() {
@@ -56,6 +58,10 @@ func (l *loan) endLoan() {
 	}
 	l.counted, l.ledger = nil, nil
 }
+
+// Disputed returns an error if the connection was lent while no server had a
+// claim to take writes.
+func (c *Conn) Disputed() error { return c.dispute }
 
 // Reserve returns a small pool to the host's primary that clients' statements
 // cannot exhaust. Hold its connections briefly, and wait for no other meanwhile.
@@ -116,12 +122,12 @@ func (p *Pool) borrowPrimary(t *reactor.Task, need Need) (*Conn, error) {
 	}
 	for end := reactor.Never; ; {
 		c, s, err := p.tryPrimary(t, need)
-		if c != nil || err != nil && !Lost(err) {
+		if c != nil || err != nil && !Lost(err) && codec.ErrorCode(err) != erCannotConnect {
 			return c, err
 		}
 		if end == reactor.Never {
 			end = reactor.After(h.config.FailoverTimeout)
-			if need.Patience != 0 {
+			if need.Patience != 0 && p.purpose == forReserve {
 				end = reactor.After(need.Patience)
 			}
 		}
@@ -164,6 +170,7 @@ func (p *Pool) tryPrimary(t *reactor.Task, need Need) (*Conn, *standing, error) 
 		c.ledger = s.term.ledgerOf(need.User)
 	}
 	if s.mode == group.Disputed { // the server would take a write that the borrower did not announce
+		c.dispute = s.refusal(p.Host())
 		c.Taint()
 		c.Prefix("SET SESSION TRANSACTION READ ONLY")
 	}
@@ -199,11 +206,11 @@ func exhausted(host string, waited time.Duration) error {
 		"try again, shorten transactions, or raise its max_connections", host, waited)
 }
 
-// Lost reports whether an error means that a server, or the connection to it,
-// has gone. A write that ends so may or may not have taken effect.
+// Lost reports whether an error means that a connection has ended. A write
+// that ends so may or may not have taken effect.
 func Lost(err error) bool {
 	switch codec.ErrorCode(err) {
-	case codec.ErNetRead, erCannotConnect, codec.ErServerShutdown, codec.ErConnectionKilled:
+	case codec.ErNetRead, codec.ErServerShutdown, codec.ErConnectionKilled:
 		return true
 	}
 	return false

@@ -287,6 +287,8 @@ func (m *monitor) unfit(p *pulse, asOf reactor.Instant, lag time.Duration) strin
 		return "it cannot reach its source"
 	case v.Replication == group.Hidden && asOf == reactor.Never:
 		return "its lag is unknown; turn GTIDs on, or grant the account REPLICATION CLIENT (MariaDB: REPLICA MONITOR)"
+	case p.logsReads:
+		return "it would write temporary tables to its binary log; set binlog_format=ROW"
 	case lag > m.host.config.MaxLag:
 		return "it lags by more than max_lag"
 	}

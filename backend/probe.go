@@ -24,6 +24,8 @@ type probe struct {
 	switching bool   // someone has its switch lock
 	outOfSync string // why its cluster does not count it
 
+	logsReads bool // the temporary tables of a gathered read would enter its binary log
+
 	present  bool // conn has a presence lock
 	surveyed reactor.Instant
 	settings map[string]string
@@ -63,7 +65,8 @@ func (p *probe) examine(t *reactor.Task, databases []string, drained bool) error
 }
 
 func (p *probe) survey(t *reactor.Task) (err error) {
-	p.settings, err = p.pairs(t, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('gtid_mode','log_bin','wsrep_on','group_replication_group_name')")
+	p.settings, err = p.pairs(t, "SHOW GLOBAL VARIABLES WHERE Variable_name IN "+
+		"('gtid_mode','log_bin','binlog_format','wsrep_on','group_replication_group_name')")
 	p.surveyed, p.hidden, p.recordIn = reactor.Now(), false, ""
 	return err
 }
@@ -91,6 +94,11 @@ func (p *probe) readRole(t *reactor.Task) error {
 	}
 	row, v := result.Rows[0], &p.view
 	v.ID, v.Writable, p.source, p.switching = string(row[0]), isOff(row[4]) && isOff(row[5]), string(row[1]), row[6] != nil
+	format := p.settings["binlog_format"]
+	if p.logsReads = format == "STATEMENT"; p.conn.mariaDB {
+		p.logsReads = format != "ROW" && v.Writable
+	}
+	p.logsReads = p.logsReads && p.settings["log_bin"] == "ON"
 	// Without a binary log a primary makes no GTIDs, though a replica still records them.
 	if !gtids || v.Writable && p.settings["log_bin"] != "ON" {
 		return nil

@@ -87,8 +87,7 @@ func (h *Host) Reader(t *reactor.Task, read Read) *Pool {
 		return chosen
 	}
 	var last, doubt uint64
-	stale := read.Stale || h.config.StaleReads
-	if !stale {
+	if !read.Stale {
 		l := s.term.ledgerOf(read.User)
 		last, doubt = l.last.Load(), l.doubt.Load()
 	}
@@ -98,7 +97,7 @@ func (h *Host) Reader(t *reactor.Task, read Read) *Pool {
 	}
 	for i := range s.readers {
 		r := &s.readers[i]
-		if r.withdrawn.Load() || !stale && (r.through < last || uint64(r.asOf) <= doubt) {
+		if r.withdrawn.Load() || !read.Stale && (r.through < last || uint64(r.asOf) <= doubt) {
 			continue
 		}
 		pool := r.readers[t.Loop().Index()]

@@ -46,7 +46,7 @@ func (c *client) openCursor(j *session.Job, st *preparedStatement) error {
 	result.rows.Reset(&result.disk, cursorMemory)
 	st.cursor, all.cursors = result, all.cursors+1
 	j.Divert(result)
-	err := j.Dispatcher.Run(j)
+	err := j.Run()
 	if err == nil {
 		err = j.Settle()
 	}

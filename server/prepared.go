@@ -96,7 +96,7 @@ func (c *client) execute(j *session.Job, payload []byte) error {
 	case request.Cursor && j.Plan.Command == nil && !j.Plan.Writes:
 		err = c.openCursor(j, st)
 	default:
-		err = c.worker.Run(j)
+		err = j.Run()
 	}
 	return j.Finish(err)
 }

@@ -62,7 +62,7 @@ func equal[T any](t *testing.T, got, want T) {
 func TestDefaults(t *testing.T) {
 	c := parse(t, "#server", "loops = 3")
 	equal(t, c.Server, Server{
-		Listen: "127.0.0.1:8066", Loops: 3, MaxClients: 20000, MaxPacket: 64 << 20, LoginTimeout: 10 * time.Second,
+		Listen: "127.0.0.1:8066", Loops: 3, MaxClients: 20000, MaxPacket: 64 << 20, SpoolLimit: 4 << 30, LoginTimeout: 10 * time.Second,
 		IdleTimeout: 8 * time.Hour, WriteTimeout: 10 * time.Minute, CommitTimeout: 20 * time.Second, Batching: true, AuthPlugin: "caching_sha2_password", LogFormat: "text",
 	})
 	equal(t, *c.Hosts["a"], Host{

@@ -26,11 +26,17 @@ func (s *Socket) Queue(b []byte) { s.out = b }
 // Unsent counts the bytes that the kernel has not yet taken.
 func (s *Socket) Unsent() int { return len(s.out) + len(s.backlog) - s.sent }
 
+// Flushes counts the calls of Flush that had something to send.
+func (s *Socket) Flushes() int { return s.flushes }
+
 // Flush sends the queued output without waiting. A failure shows in Err, and
 // the Handler hears of it once the last input has been read.
 func (s *Socket) Flush() {
 	out := s.out
 	s.out = nil
+	if len(out) > 0 {
+		s.flushes++
+	}
 	switch {
 	case s.err != nil || len(out) == 0:
 	case s.tls != nil:

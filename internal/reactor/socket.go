@@ -49,6 +49,7 @@ type Socket struct {
 	out     []byte // queued, not flushed
 	backlog []byte // flushed, but the kernel had no room
 	sent    int    // how much of backlog has gone since
+	flushes int
 	stall   *os.File
 	writer  *Task
 }

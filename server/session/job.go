@@ -59,6 +59,8 @@ type Job struct {
 	rows   uint64  // in the current result
 	bytes  int
 
+	attempt    *attempt
+	own        attempt
 	warnings   Diagnostics
 	tally      tally
 	params     []codec.Param
@@ -75,6 +77,7 @@ func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
 	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values
 	j.Binding.Params, j.Binding.Inline, j.Binding.Slots = nil, false, j.Binding.Slots[:0]
 	j.Plan, j.Overlay, j.Binary, j.More = nil, nil, false, false
+	j.own, j.attempt = attempt{}, &j.own
 	j.warnings, j.Warnings, j.tally = Diagnostics{}, &j.warnings, tally{}
 }
 
@@ -106,7 +109,7 @@ func (j *Job) Execute() error {
 	if err := j.Dispatcher.Plan(j); err != nil {
 		return err
 	}
-	return j.Dispatcher.Run(j)
+	return j.Run()
 }
 
 // Sub returns a job for a statement that is part of j's, ready to Execute. It
@@ -123,7 +126,7 @@ func (j *Job) Sub(sql []byte, params []codec.Param, out Output) (*Job, error) {
 		sub.Start(j.Task, j.Session, out)
 	}
 	sub.Context, sub.Warnings, sub.Overlay, sub.Binding.Params = j.Context, j.Warnings, j.Overlay, params
-	sub.nested = j.nested || out != nil
+	sub.nested, sub.attempt = j.nested || out != nil, j.attempt
 	rest, err := sub.Scan(sql)
 	if err == nil && !scan.Blank(rest, j.Mode) {
 		err = SyntaxErrorAt(rest)

@@ -63,27 +63,12 @@ func (j *Job) Setting(name string) string {
 	return value
 }
 
-// Pool returns the pool that the statement uses for a host.
-func (j *Job) Pool(host string) *backend.Pool { return j.Cluster.Hosts[host].Primary(j.Task) }
-
 // ConnState returns the state that the statement's connections are in.
 func (j *Job) ConnState() *backend.State {
 	if j.Overlay != nil {
 		return j.Overlay
 	}
 	return j.State
-}
-
-// Conn returns the session's connection to a host. It is the session's until
-// Settle or Finish, or for as long as a transaction or a pin holds it.
-func (j *Job) Conn(host string) (*backend.Conn, error) {
-	if err := j.Task.Err(); err != nil {
-		return nil, err
-	}
-	onlyReads := j.Plan != nil && j.Plan.Batchable && !j.Txn.Holding()
-	return j.Txn.Conn(j.Task, j.Pool(host), backend.Need{
-		State: j.ConnState(), Writes: !onlyReads, FoundRows: j.Login.Capabilities.Has(codec.CapFoundRows),
-	})
 }
 
 // Ready does all that a step needs before it can be sent, and that may fail.
@@ -93,7 +78,7 @@ func (j *Job) Ready(step *Step) (err error) {
 	if step.Spare {
 		step.Conn, err = j.Spare, j.Spare.Adopt(j.Task, j.ConnState())
 	} else {
-		step.Conn, err = j.Conn(step.Shard.Host)
+		step.Conn, err = j.conn(step.Shard.Host, step.Writes)
 	}
 	if err != nil {
 		return j.Unmask(step.Shard.Host, err)
@@ -142,6 +127,7 @@ func (j *Job) send(step *Step) error {
 			return err
 		}
 	}
+	j.attempt.sentWrite = j.attempt.sentWrite || step.Writes
 	if step.Prepared {
 		step.Conn.Execute(step.statement, j.paramsOf(step))
 	} else {

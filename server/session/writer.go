@@ -119,13 +119,16 @@ func (w *Writer) Prepared(id uint32, d *backend.Definition, status codec.Status)
 
 // mark is a place in the output that has not been flushed.
 type mark struct {
-	length int
-	seq    byte
+	length  int
+	seq     byte
+	flushes int
 }
 
-func (w *Writer) mark() mark { return mark{len(w.Socket.Buffer()), w.Seq} }
+func (w *Writer) mark() mark { return mark{len(w.Socket.Buffer()), w.Seq, w.Socket.Flushes()} }
+
+func (w *Writer) unsentSince(m mark) bool { return w.Socket.Flushes() == m.flushes }
 
 func (w *Writer) rewind(m mark) {
 	w.Socket.Queue(w.Socket.Buffer()[:m.length])
-	w.Seq = m.seq
+	w.Seq, w.Torn = m.seq, false
 }

@@ -118,7 +118,7 @@ func Execute(j *session.Job, c *command.Execute) (err error) {
 	if len(params) > 0 {
 		sub.BindOnServer()
 	}
-	return j.Dispatcher.Run(sub)
+	return sub.Run()
 }
 
 // withVariables returns the text of st with tokens of execute in the place of its parameters.

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -84,6 +85,10 @@ func (x *Transaction) commitOnePhase(t *reactor.Task) error {
 		case err == nil:
 		case !b.wrote:
 			b.conn.Close()
+		case errors.Is(err, backend.ErrDemoted):
+			if failure = err; x.phase == open {
+				failure = rolledBack(err)
+			}
 		case b.conn.Err() == nil && b.conn.Ping(t) == nil: // a refusal, not a server's last word
 			b.joined, failure = true, err
 		default:

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
@@ -140,6 +141,9 @@ func (x *Transaction) Seal() {
 
 // forget ends the transaction, once no server has any of it open.
 func (x *Transaction) forget() {
+	if x.phase == open {
+		defer x.leaveReplicas()
+	}
 	x.current = current{}
 	for i := range x.branches {
 		b := &x.branches[i]
@@ -152,6 +156,18 @@ func (x *Transaction) forget() {
 		}
 		b.part = part{}
 	}
+}
+
+// leaveReplicas keeps what follows a READ ONLY transaction, in the statement that
+// ends it, off the replicas that it ran on.
+func (x *Transaction) leaveReplicas() {
+	x.branches = slices.DeleteFunc(x.branches, func(b branch) bool {
+		leave := b.conn.Pool().Replica() && b.pins == 0
+		if leave {
+			b.conn.Release()
+		}
+		return leave
+	})
 }
 
 func (b *branch) send(sql string) { backend.Send(b.conn, codec.ComQuery, sql) }
