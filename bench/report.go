@@ -17,13 +17,14 @@ type metric struct {
 var (
 	rate         = metric{"per second", 0}
 	p99          = metric{"p99 ms", 2}
+	mean         = metric{"mean ms", 2}
 	proxyCPU     = metric{"proxy CPU µs", 2}
 	serverCPU    = metric{"server CPU µs", 2}
 	peakMemory   = metric{"peak MiB", 1}
 	clientMemory = metric{"KiB per client", 2}
 	retries      = metric{"retries", 0}
 
-	metrics = []metric{rate, p99, proxyCPU, serverCPU, peakMemory, clientMemory, retries}
+	metrics = []metric{rate, p99, mean, proxyCPU, serverCPU, peakMemory, clientMemory, retries}
 )
 
 // sample is what one run measured.

@@ -94,6 +94,9 @@ func (r *rig) startServers() error {
 
 func (r *rig) load(ctx context.Context, t *target) error {
 	_, err := r.sysbench(ctx, t, "oltp_point_select", "prepare")
+	if err == nil && slices.ContainsFunc(expand(r.options), func(c benchCase) bool { return c.reports }) {
+		err = r.loadReports(ctx, t)
+	}
 	return err
 }
 
@@ -150,7 +153,7 @@ func (r *rig) startCaracal(ctx context.Context) (*target, error) {
 		}
 		shards = append(shards, hostName(host)+"/"+name)
 	}
-	documents = append(documents, sandbox.DatabaseTOML(database, shards, `sbtest1 = { key = "id", rule = "mod" }`))
+	documents = append(documents, sandbox.DatabaseTOML(database, shards, `sbtest1 = { key = "id", rule = "mod" }`+reportLayout))
 	proxy, err := sandbox.StartProxy(r.binary, append(documents, r.config...)...)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,7 @@ type workload struct {
 	clients []int
 	memory  bool // it measures a proxy's memory, so it starts on a new process where it can
 	pooling bool // it has more clients than a server takes
+	reports bool // it reads the tables of reports.go
 }
 
 // A driver puts load on a target. It returns what it measured itself, and the
@@ -35,6 +36,12 @@ var workloads = []workload{
 	{name: "read_only", drive: script("oltp_read_only"), modes: []string{text}, clients: []int{32}},
 	{name: "read_write", drive: script("oltp_read_write"), modes: []string{text}, clients: []int{32}},
 	{name: "stream", drive: stream},
+	{name: "top_n", drive: reportOf(topN), reports: true},
+	{name: "grouped_report", drive: reportOf(groupedReport), reports: true},
+	{name: "count_distinct", drive: reportOf(countDistinct), reports: true},
+	{name: "deep_offset", drive: reportOf(deepOffset), reports: true},
+	{name: "selective_join", drive: reportOf(selectiveJoin), reports: true},
+	{name: "correlated_subquery", drive: reportOf(correlated), reports: true},
 	{name: "pause_one_shard", drive: pause(shardCount), memory: true},
 	{name: "pause_all_shards", drive: pause(1), memory: true},
 	{name: "idle", drive: idle, memory: true, pooling: true},

@@ -91,6 +91,7 @@ func (b *builder) build() *codec.Error {
 	b.Batchable = b.batchable()
 	b.Local = tree.Rows == nil && b.a.Rows(b.a.Root).Spread == resolve.Partitioned
 	b.many = b.acrossShards()
+	b.planComputed()
 	if b.Writes {
 		b.write()
 	}

@@ -74,6 +74,9 @@ type Plan struct {
 	all     placement.Set
 	filters map[*resolve.Source]*prune.Filter
 
+	computed  []prune.Computed
+	computing *splice.Template // the query that evaluates them
+
 	fixed Route           // the route of every execution, if its Way is set
 	first bool            // it needs the first shard
 	reads []*prune.Filter // one for each sharded table, but the target of an INSERT

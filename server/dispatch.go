@@ -23,7 +23,11 @@ func (w *worker) Run(j *session.Job) error {
 	if j.Plan.UsesTables() {
 		j.Enter()
 	}
-	return w.runQuery(j, j.Plan.Route(&j.Binding))
+	route, err := routeOf(j)
+	if err != nil {
+		return err
+	}
+	return w.runQuery(j, route)
 }
 
 // runQuery runs a query or a row write, the way that its route says.

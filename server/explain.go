@@ -69,9 +69,9 @@ func explained(j *session.Job, c *command.Explain) (*session.Job, router.Route, 
 		if sub.Plan.Command != nil {
 			return nil, router.Route{}, codec.Refuse("EXPLAIN SHARDS of a %s statement; only queries, INSERT, REPLACE, UPDATE and DELETE have a plan", sub.Statement.Name(0))
 		}
-		route := sub.Plan.Route(&sub.Binding)
+		route, err := routeOf(sub)
 		if route.Way != router.Expand {
-			return sub, route, nil
+			return sub, route, err
 		}
 		sub.Binding.Inline = false
 		sql = sub.Plan.AppendSQL(nil, &sub.Binding, 0)

@@ -17,6 +17,9 @@ type Binding struct {
 	Params  []codec.Param
 	Session *Session
 
+	// Computed has the values of constant expressions, by their first token.
+	Computed map[int]placement.Value
+
 	// Inline has parameters written into the SQL as literals.
 	Inline bool
 	// Slots are the texts of a template's slots.

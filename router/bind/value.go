@@ -128,6 +128,10 @@ func (b *Binding) introduced(tokens []scan.Token) placement.Value {
 func (b *Binding) Values(spans []syntax.Span) []placement.Value {
 	st, start := b.Statement, len(b.list)
 	for _, s := range spans {
+		if v, ok := b.Computed[s.From]; ok {
+			b.list = append(b.list, v)
+			continue
+		}
 		from := s.From
 		for i := from; i <= s.To; i++ {
 			if i == s.To || st.Is(i, ",") {

@@ -78,7 +78,7 @@ type planner struct {
 func newPlanner(plan *router.Plan, b *router.Binding, opts Options) *planner {
 	return &planner{
 		Options: opts, outline: outline{a: plan.Analysis, st: b.Statement}, plan: plan,
-		binding: router.Binding{Statement: b.Statement, Params: b.Params, Session: b.Session, Inline: true},
+		binding: router.Binding{Statement: b.Statement, Params: b.Params, Computed: b.Computed, Session: b.Session, Inline: true},
 		out:     Plan{Home: plan.Database.Shards[0], Describable: true},
 		edits:   map[*catalog.Database]*splice.Edits{}, holders: map[*resolve.Source]*Copy{},
 	}

@@ -89,6 +89,12 @@ func (p *Placer) In(values []Value) Set {
 	return shards
 }
 
+// KeepsOrder reports whether a range with one end can rule out a shard.
+func (p *Placer) KeepsOrder() bool {
+	_, ok := p.rule.(rangeRule)
+	return ok
+}
+
 // End is one end of a range. The zero End is a missing one.
 type End struct {
 	value     Value

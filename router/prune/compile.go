@@ -68,6 +68,7 @@ func (f *Filter) close(g *Filter) bool {
 	default:
 		f.hi = g.hi
 	}
+	f.computed = append(f.computed, g.computed...)
 	return true
 }
 
@@ -165,8 +166,11 @@ func (c *compiler) leaf(t test, column *syntax.Expr, constants ...*syntax.Expr) 
 	f := &Filter{test: t, key: key, placer: key.Table.Placer}
 	for _, e := range constants {
 		// A variable's string has a collation of its own, which may win over the key's.
-		if !IsConstant(c.Analysis, e) || key.Table.Key.Collation != "" && e.Unwrap().Kind == syntax.UserVariable {
+		switch plain := IsConstant(c.Analysis, e); {
+		case plain && key.Table.Key.Collation != "" && e.Unwrap().Kind == syntax.UserVariable, !plain && !isComputable(c.Analysis, e):
 			return nil
+		case !plain:
+			f.computed = append(f.computed, e.Span)
 		}
 		f.values = append(f.values, e.Span)
 	}

@@ -20,6 +20,8 @@ type Filter struct {
 	placer *placement.Placer // nil for a child's key that only its parent row can place
 	values []syntax.Span     // of equal, same and in
 	lo, hi bound
+	// computed has those of the values and bounds that a server must evaluate.
+	computed []syntax.Span
 }
 
 type test uint8
@@ -89,5 +91,8 @@ func (e bound) end(b *bind.Binding) placement.End {
 }
 
 func value(b *bind.Binding, s syntax.Span) placement.Value {
+	if v, ok := b.Computed[s.From]; ok {
+		return v
+	}
 	return b.Value(b.Statement.Tokens[s.From:s.To])
 }

@@ -75,7 +75,7 @@ func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
 	j.Divert(out)
 	j.Context = router.Context{Database: s.Values.Database, User: s.Login.User, Temporary: s.Temporary}
 	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values
-	j.Binding.Params, j.Binding.Inline, j.Binding.Slots = nil, false, j.Binding.Slots[:0]
+	j.Binding.Params, j.Binding.Computed, j.Binding.Inline, j.Binding.Slots = nil, nil, false, j.Binding.Slots[:0]
 	j.Plan, j.Overlay, j.Binary, j.More = nil, nil, false, false
 	j.own, j.attempt = attempt{}, &j.own
 	j.warnings, j.Warnings, j.tally = Diagnostics{}, &j.warnings, tally{}

@@ -1,0 +1,29 @@
+package server
+
+import (
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// routeOf returns the route of a planned statement. Where a key is compared with
+// a constant expression, it first has a server say what that is.
+func routeOf(j *session.Job) (router.Route, error) {
+	route := j.Plan.Route(&j.Binding)
+	if !j.Plan.Computes(route) {
+		return route, nil
+	}
+	if err := j.FixClock(); err != nil {
+		return route, err
+	}
+	conn, err := j.Conn(j.Shards()[0].Host)
+	if err != nil {
+		return route, err
+	}
+	j.SQL = j.Plan.AppendComputing(j.SQL[:0], &j.Binding)
+	conn.Query(j.SQL)
+	// What fails or warns here is for the statement itself to report.
+	if result, err := conn.Read(j.Task); err == nil && result.Warnings == 0 {
+		j.Plan.SetComputed(&j.Binding, result.Columns, result.Rows[0])
+	}
+	return j.Plan.Route(&j.Binding), conn.Err()
+}
