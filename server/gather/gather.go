@@ -44,7 +44,7 @@ func Run(j *session.Job) error {
 	}
 	j.Atomic(false)
 	home := j.Shards()[0].Host
-	host, ok := home, !j.Txn.Options().ReadOnly
+	host, ok := j.Txn.PlainHost(home)
 	r := &run{j: j, workbench: workbench{j: j, apart: !ok || host != home}}
 	unshared, err := r.makePlan()
 	switch {
