@@ -46,6 +46,8 @@ func (c *client) command(t *reactor.Task) error {
 	case c.out.Torn, errors.Is(err, txn.ErrStateLost), errors.Is(err, reactor.ErrDeadline):
 		c.worker.server.Log.Info("disconnecting a client", "id", c.id, "code", codec.ErrorCode(err))
 		return errGone
+	case errors.Is(err, errSelfKilled):
+		return errKilled
 	case errors.Is(err, errRelease):
 		_ = c.out.Socket.Drain(t, 0, lastWishes) // it is closed either way
 		return errGone
@@ -81,6 +83,15 @@ func (c *client) answer(j *session.Job, payload []byte) error {
 		return c.acknowledge(c.reset(j.Task))
 	case codec.ComSetOption:
 		return c.setOption(payload)
+	case codec.ComFieldList:
+		return c.fieldList(j, payload)
+	case codec.ComStatistics:
+		c.statistics()
+		return nil
+	case codec.ComProcessInfo:
+		return j.Finish(c.worker.meta.ShowProcesses(j, false))
+	case codec.ComProcessKill:
+		return j.Finish(c.worker.server.processKill(j, payload))
 	}
 	return codec.Errorf(codec.ErUnknownCom, "Unknown command")
 }

@@ -64,8 +64,6 @@ func (w *worker) askServer(j *session.Job) (*backend.Definition, error) {
 		if err := judgeUnparsed(j, route); err != nil {
 			return nil, err
 		}
-	case router.Metadata:
-		return nil, route.Refusal()
 	case router.Expand:
 		sub, err := j.Sub(j.Plan.AppendSQL(nil, &j.Binding, 0), nil, nil)
 		if err != nil {
@@ -74,6 +72,12 @@ func (w *worker) askServer(j *session.Job) (*backend.Definition, error) {
 		return w.describe(sub)
 	}
 	step := j.Step(0)
+	if j.Plan.Metadata != nil {
+		var err error
+		if step, err = w.meta.Draft(j); err != nil {
+			return nil, err
+		}
+	}
 	return j.Describe(&step)
 }
 

@@ -32,6 +32,9 @@ func (w *worker) Run(j *session.Job) error {
 
 // runQuery runs a query or a row write, the way that its route says.
 func (w *worker) runQuery(j *session.Job, route router.Route) error {
+	if j.Plan.Metadata != nil && route.Way != router.Expand {
+		return w.meta.Query(j, route)
+	}
 	if j.Plan.Writes && write.Takes(route) {
 		return write.Run(j, route)
 	}
@@ -85,9 +88,9 @@ func (w *worker) runCommand(j *session.Job) error {
 	case *command.DDL:
 		return ddl.Run(j, c)
 	case *command.Explain:
-		if c.Kind == command.ExplainShards {
-			return w.explainShards(j, c)
-		}
+		return w.explain(j, c)
+	case *command.Kill:
+		return w.server.kill(j, c)
 
 	case *command.Set:
 		return w.state.Set(j, c)
@@ -101,6 +104,7 @@ func (w *worker) runCommand(j *session.Job) error {
 		if state.ShowsDiagnostics(c) {
 			return state.ShowDiagnostics(j, c)
 		}
+		return w.meta.Show(j, c)
 	case *command.Prepare:
 		return state.Prepare(j, c, func(sub *session.Job) error { _, err := w.describe(sub); return err })
 	case *command.Execute:

@@ -5,28 +5,29 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/gather"
+	"github.com/caracal-proxy/caracal/server/meta"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
 // explainQuery says what runQuery would do, and has a case for each of its ways.
 func (w *worker) explainQuery(j *session.Job, route router.Route) ([]session.Planned, error) {
+	if j.Plan.Metadata != nil {
+		step, err := w.meta.Draft(j)
+		planned := session.Planned{Way: route.Way.String(), SQL: string(step.SQL)}
+		if step.Shard.Host != j.Shards()[0].Host {
+			planned.Shard, planned.Note = -1, "on host "+step.Shard.Host
+		}
+		return []session.Planned{planned}, err
+	}
 	if j.Plan.Writes && route.Way == router.Other {
 		return write.Explain(j, route)
 	}
 	switch route.Way {
-	case router.Fail:
-		return nil, route.Err
 	case router.Unparsed:
-		if err := judgeUnparsed(j, route); err != nil {
-			return nil, err
-		}
 		return gather.Explain(j)
 	case router.Other:
-		if !j.Plan.Writes {
-			return gather.Explain(j)
-		}
-		return nil, route.Refusal()
+		return gather.Explain(j)
 	}
 	var rows []session.Planned
 	for _, step := range j.Plan.Explain(&j.Binding).Steps {
@@ -35,12 +36,34 @@ func (w *worker) explainQuery(j *session.Job, route router.Route) ([]session.Pla
 	return rows, nil
 }
 
-// explainShards answers EXPLAIN SHARDS. A statement that would be refused is refused here too.
-func (w *worker) explainShards(j *session.Job, c *command.Explain) error {
-	sub, route, err := explained(j, c)
-	if err != nil {
-		return err
+// explain answers the three statements that start with EXPLAIN or DESCRIBE.
+func (w *worker) explain(j *session.Job, c *command.Explain) error {
+	if c.Kind == command.ExplainTable {
+		return meta.Describe(j, c)
 	}
+	sub, route, err := explained(j, c)
+	switch {
+	case err != nil:
+	case route.Way == router.Fail:
+		err = route.Err
+	case route.Way == router.Unparsed && c.Kind == command.ExplainServer:
+		err = route.Refusal()
+	case route.Way == router.Unparsed:
+		err = judgeUnparsed(sub, route)
+	case sub.Plan.Metadata != nil:
+		err = meta.Check(route)
+	}
+	switch {
+	case err != nil:
+		return err
+	case c.Kind == command.ExplainServer:
+		return w.meta.Explain(j, c, sub, route)
+	}
+	return w.explainShards(j, sub, route)
+}
+
+// explainShards answers EXPLAIN SHARDS. A statement that would be refused is refused here too.
+func (w *worker) explainShards(j, sub *session.Job, route router.Route) error {
 	planned, err := w.explainQuery(sub, route)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/server/meta"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
 )
@@ -22,6 +23,7 @@ type worker struct {
 	loop    *reactor.Loop
 	plans   *router.Cache
 	state   *state.Runner
+	meta    *meta.Service
 	clients map[uint32]*client
 	spare   []*session.Job
 
@@ -29,7 +31,7 @@ type worker struct {
 }
 
 func newWorker(s *Server, loop *reactor.Loop) *worker {
-	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), state: state.NewRunner(), clients: map[uint32]*client{}}
+	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), state: state.NewRunner(), meta: meta.New(s), clients: map[uint32]*client{}}
 }
 
 // welcome starts serving a new connection.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -45,6 +46,16 @@ func (s *Socket) StartTLS(t *Task, side func(net.Conn, *tls.Config) *tls.Conn, c
 func (s *Socket) Encrypted() bool { return s.tls != nil }
 
 // decrypt appends to dst the plain text that data completes.
+// Cipher returns the cipher suite and the version of TLS, as MySQL spells the
+// latter. Both are empty on a plain socket.
+func (s *Socket) Cipher() (suite, version string) {
+	if s.tls == nil {
+		return "", ""
+	}
+	state := s.tls.conn.ConnectionState()
+	return tls.CipherSuiteName(state.CipherSuite), strings.Replace(tls.VersionName(state.Version), " ", "v", 1)
+}
+
 func (l *tlsLayer) decrypt(dst, data []byte) ([]byte, error) {
 	if l.handshaker != nil {
 		l.wire = append(l.wire, data...)

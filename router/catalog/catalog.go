@@ -122,12 +122,13 @@ type routineName struct {
 	function bool
 }
 
-const hiddenPrefix = "_caracal_"
+// HiddenPrefix starts the names of Caracal's own tables.
+const HiddenPrefix = "_caracal_"
 
 // Hidden reports whether name is reserved for Caracal's own tables, which no
 // catalog holds.
 func Hidden(name string) bool {
-	return len(name) >= len(hiddenPrefix) && strings.EqualFold(name[:len(hiddenPrefix)], hiddenPrefix)
+	return len(name) >= len(HiddenPrefix) && strings.EqualFold(name[:len(HiddenPrefix)], HiddenPrefix)
 }
 
 func sorted[V any](m map[string]V) []V {

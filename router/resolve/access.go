@@ -19,7 +19,8 @@ const InformationSchema = "information_schema"
 
 const erProcAccessDenied = 1370
 
-func isMetadata(database string) bool { return syntax.FoldName(database) == InformationSchema }
+// IsMetadata reports whether a database is information_schema.
+func IsMetadata(database string) bool { return syntax.FoldName(database) == InformationSchema }
 
 // Allowed returns the logical database of that name if the user may use it, or nil.
 func (c *Context) Allowed(name string) *catalog.Database {
@@ -41,7 +42,7 @@ func (r *resolver) table(s *Source) {
 	name := s.Node.Name
 	s.Kind = Missing
 	dbName := r.databaseName(name)
-	if isMetadata(dbName) {
+	if IsMetadata(dbName) {
 		s.Kind, r.Qualified = Metadata, append(r.Qualified, Qualified{Name: name})
 		return
 	}
@@ -51,8 +52,8 @@ func (r *resolver) table(s *Source) {
 		return
 	case catalog.Hidden(name.Table):
 		r.fail(codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", db.Name, name.Table))
-	case !isASCII(name.Table) && (r.st.Mode.Charset != scan.UTF8 || !utf8.ValidString(name.Table)):
-		r.fail(codec.Refuse("a table name that is not ASCII, in a session that does not use UTF-8; run SET NAMES utf8mb4"))
+	case !Legible(name.Table, r.st.Mode):
+		r.fail(ErrIllegible())
 	}
 	s.Database, r.Qualified = db, append(r.Qualified, Qualified{name, db})
 	table, view := db.Table(name.Table), db.View(name.Table)
@@ -76,6 +77,17 @@ func (r *resolver) table(s *Source) {
 	}
 }
 
+// Legible reports whether a table's name can be compared with those in the
+// catalog and the configuration, which are UTF-8.
+func Legible(name string, mode scan.Mode) bool {
+	return isASCII(name) || mode.Charset == scan.UTF8 && utf8.ValidString(name)
+}
+
+// ErrIllegible is the answer to a name that is not Legible.
+func ErrIllegible() *codec.Error {
+	return codec.Refuse("a table name that is not ASCII, in a session that does not use UTF-8; run SET NAMES utf8mb4")
+}
+
 func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(c rune) bool { return c >= utf8.RuneSelf })
 }
@@ -84,7 +96,7 @@ func isASCII(s string) bool {
 func (r *resolver) qualifier(name syntax.Name, unknown *codec.Error) {
 	if db := r.ctx.Allowed(name.Database); db != nil {
 		r.Qualified = append(r.Qualified, Qualified{name, db})
-	} else if !isMetadata(name.Database) {
+	} else if !IsMetadata(name.Database) {
 		r.fail(unknown)
 	}
 }

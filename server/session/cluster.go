@@ -63,7 +63,7 @@ func (c *Cluster) Unmask(host string, code uint16, message string) string {
 			"'" + physical + "'.'", "'" + name + "'.'",
 		}
 		if code != codec.ErDupEntry {
-			for _, before := range []string{"'", " ", ",", "("} {
+			for _, before := range []string{"'", `"`, " ", ",", "("} {
 				pairs = append(pairs, before+physical+".", before+name+".")
 			}
 		}

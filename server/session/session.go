@@ -16,6 +16,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/txn"
@@ -72,7 +73,8 @@ func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Sess
 		if err := s.Use(t, database); err != nil {
 			return nil, err
 		}
-	} else if err := cluster.Keeper.Ensure(t, s.Home()); err != nil {
+	}
+	if err := cluster.Keeper.Ensure(t, s.Home()); err != nil {
 		return nil, err
 	}
 	s.snapshotHosts = s.hostsOf(true)
@@ -111,10 +113,23 @@ func (s *Session) Home() string {
 	return s.Login.User.Databases[0]
 }
 
-// Use makes a logical database the current one.
+// Use makes a database the current one.
 func (s *Session) Use(t *reactor.Task, name string) error {
-	if name == "" {
-		return codec.Errorf(codec.ErNoDB, "No database selected")
+	name, err := s.Find(t, name)
+	if err == nil {
+		s.Values.Database = name
+	}
+	return err
+}
+
+// Find returns the proper name of information_schema, or of one of the user's
+// databases, which it brings into the catalog.
+func (s *Session) Find(t *reactor.Task, name string) (string, error) {
+	switch {
+	case name == "":
+		return "", codec.Errorf(codec.ErNoDB, "No database selected")
+	case resolve.IsMetadata(name):
+		return resolve.InformationSchema, nil
 	}
 	keeper := s.Cluster.Keeper
 	for _, own := range s.Login.User.Databases {
@@ -122,17 +137,16 @@ func (s *Session) Use(t *reactor.Task, name string) error {
 			continue
 		}
 		if err := keeper.Ensure(t, own); err != nil {
-			return err
+			return "", err
 		}
 		if db := keeper.Catalog().Database(name); db != nil && db.Name == own {
-			s.Values.Database = own
-			return nil
+			return own, nil
 		}
 	}
 	if s.Cluster.Config.Databases[name] == nil {
-		return codec.Errorf(codec.ErBadDB, "Unknown database '%s'", name)
+		return "", codec.Errorf(codec.ErBadDB, "Unknown database '%s'", name)
 	}
-	return codec.Errorf(codec.ErDBAccessDenied, "Access denied for user '%s'@'%%' to database '%s'", s.Login.User.Name, name)
+	return "", codec.Errorf(codec.ErDBAccessDenied, "Access denied for user '%s'@'%%' to database '%s'", s.Login.User.Name, name)
 }
 
 // Status returns the flags that describe the session in OK and EOF packets.

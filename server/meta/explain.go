@@ -1,0 +1,51 @@
+package meta
+
+import (
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// Explain gives a server's own plan for sub, the statement that j explains: that
+// of the one shard that would run it, or else of the first that it reads.
+func (s *Service) Explain(j *session.Job, c *command.Explain, sub *session.Job, route router.Route) (err error) {
+	switch plan := sub.Plan; {
+	case c.Into != 0:
+		return codec.Refuse("EXPLAIN ... INTO; leave out INTO, and read the plan from the result")
+	case plan.NamedLocks || plan.SetsLastInsertID || plan.AssignsVariables != nil:
+		return codec.Refuse("EXPLAIN of a statement that takes a lock or sets a variable, which a server may do while it plans; leave that part out")
+	case c.Analyze && (plan.Writes || plan.StoredFunctions):
+		return codec.Refuse("ANALYZE of a statement that may write; EXPLAIN it, or analyze a SELECT of the same rows")
+	case c.Analyze && route.Way != router.Relay && route.Way != router.Metadata:
+		return codec.Refuse("ANALYZE of a statement that needs several shards; limit it to one with a condition on the shard key, or use EXPLAIN SHARDS")
+	}
+	var step session.Step
+	switch {
+	case sub.Plan.Metadata != nil:
+		if step, err = s.Draft(sub); err != nil {
+			return err
+		}
+	case route.Shards.Count() == 0:
+		step = sub.Step(0)
+	default:
+		step = sub.Step(route.Shards.First())
+	}
+	if sub.Plan.UsesTables() {
+		j.Enter()
+	}
+	step.SQL = append(append(append([]byte(nil), j.Statement.Range(0, c.Statement)...), ' '), step.SQL...)
+	step.Writes = sub.Plan.StoredFunctions // a server may call one while it plans
+	result, err := j.Exec(&step)
+	if err != nil {
+		return err
+	}
+	for _, row := range result.Rows {
+		for i, cell := range row {
+			if cell != nil {
+				row[i] = []byte(j.Cluster.Unmask(step.Shard.Host, 0, " "+string(cell))[1:])
+			}
+		}
+	}
+	return give(j, step.Shard.Host, result)
+}

@@ -1,0 +1,140 @@
+package meta
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/router/bind"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// figures are what information_schema says of a table's contents, over all its shards.
+type figures struct {
+	rows, data, index, free uint64
+	nextID                  uint64
+	updated                 string
+}
+
+// value returns a column as a constant of its own type, or "" if the first shard's stands.
+func (f *figures) value(column string) string {
+	number := func(n uint64) string { return string(bind.AppendUnsigned(nil, n)) }
+	switch {
+	case column == "TABLE_ROWS":
+		return number(f.rows)
+	case column == "AVG_ROW_LENGTH" && f.rows > 0:
+		return number(f.data / f.rows)
+	case column == "DATA_LENGTH":
+		return number(f.data)
+	case column == "INDEX_LENGTH":
+		return number(f.index)
+	case column == "DATA_FREE":
+		return number(f.free)
+	case column == "AUTO_INCREMENT" && f.nextID > 0:
+		return number(f.nextID)
+	case column == "UPDATE_TIME" && f.updated != "":
+		return "TIMESTAMP'" + f.updated + "'"
+	}
+	return ""
+}
+
+func isFigure(column string) bool {
+	return (&figures{rows: 1, nextID: 1, updated: "-"}).value(column) != ""
+}
+
+// totals returns, for each of the columns that holds a figure, the expression
+// that gives it for whole tables.
+func (q *query) totals(u *use, databases, columns []string) (map[string]string, error) {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !isFigure(column) })
+	if !q.live || u.figuresBy == nil || len(columns) == 0 {
+		return nil, nil //nolint:nilnil // an empty map
+	}
+	cases := map[string]string{}
+	for _, name := range databases {
+		db, err := current(q.Job, name)
+		if err != nil {
+			return nil, err
+		}
+		var sharded []*catalog.Table
+		for _, t := range db.Tables() {
+			if isDistributed(t) && t.Kind != catalog.Global && q.admits(u, objectColumns, t.Name) {
+				sharded = append(sharded, t)
+			}
+		}
+		all, err := gatherFigures(q.Job, u.name, sharded)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range slices.Sorted(maps.Keys(all)) {
+			for _, column := range columns {
+				if value := all[key].value(column); value != "" {
+					cases[column] += " WHEN " + literal(db.Shards[0].Database+"/"+key) + " THEN " + value
+				}
+			}
+		}
+	}
+	for column, whens := range cases {
+		cases[column] = fmt.Sprintf("CASE CAST(CONCAT_WS(_utf8mb3'/',TABLE_SCHEMA,%s) AS BINARY)%s ELSE %s END",
+			strings.Join(u.figuresBy, ","), whens, quote(column, q.Mode))
+	}
+	return cases, nil
+}
+
+func isDistributed(t *catalog.Table) bool {
+	return t != nil && t.Exists && t.Kind != catalog.Plain && len(t.Database.Shards) > 1
+}
+
+// gatherFigures adds up what the shards' TABLES or PARTITIONS say of some
+// tables of one database. A key is the values of figuresBy, joined by slashes.
+func gatherFigures(j *session.Job, view string, sharded []*catalog.Table) (map[string]*figures, error) {
+	all := map[string]*figures{}
+	if len(sharded) == 0 {
+		return all, nil
+	}
+	names := make([]string, len(sharded))
+	for i, t := range sharded {
+		names[i] = t.Name
+	}
+	fields := []string{
+		"CONCAT_WS(_utf8mb3'/'," + strings.Join(tables[view].figuresBy, ",") + ")",
+		"TABLE_ROWS", "DATA_LENGTH", "INDEX_LENGTH", "DATA_FREE", "0", "UPDATE_TIME",
+	}
+	if view == "TABLES" {
+		fields[5] = "`AUTO_INCREMENT`"
+	}
+	for _, shard := range sharded[0].Database.Shards {
+		rows, err := ask(j, shard, fields,
+			"information_schema."+view+" WHERE "+among(tableSchema, []string{shard.Database})+" AND "+among(tableName, names))
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			key := string(row[0])
+			if all[key] == nil {
+				all[key] = &figures{}
+			}
+			all[key].add(row[1:])
+		}
+	}
+	return all, nil
+}
+
+func (f *figures) add(cells [][]byte) {
+	number := func(i int) uint64 {
+		n, _ := strconv.ParseUint(string(cells[i]), 10, 64) // NULL counts as 0
+		return n
+	}
+	f.rows, f.data, f.index, f.free = f.rows+number(0), f.data+number(1), f.index+number(2), f.free+number(3)
+	f.nextID, f.updated = max(f.nextID, number(4)), max(f.updated, string(cells[5]))
+}
+
+// current returns a database as the catalog has it, once that can be trusted.
+func current(j *session.Job, name string) (*catalog.Database, error) {
+	if err := j.Cluster.Keeper.Ensure(j.Task, name); err != nil {
+		return nil, err
+	}
+	return j.Cluster.Keeper.Catalog().Database(name), nil
+}
