@@ -89,6 +89,7 @@ func (r *resolver) statement() {
 	for i, token := range r.st.Tokens {
 		if token.Kind == scan.Hint {
 			hint := bytes.ToUpper(r.st.Bytes(i))
+			r.AsksGather = r.AsksGather || IsGatherHint(r.st, i)
 			r.HintSetsVariables = r.HintSetsVariables || bytes.Contains(hint, []byte("SET_VAR")) || bytes.Contains(hint, []byte("RESOURCE_GROUP"))
 		}
 	}
@@ -309,4 +310,9 @@ func (r *resolver) aggregate(s scope, e *syntax.Expr) {
 			outer.block.Aggregates = append(outer.block.Aggregates, e)
 		}
 	}
+}
+
+// IsGatherHint reports whether a token is /*+ GATHER */, which no server knows.
+func IsGatherHint(st *scan.Statement, i int) bool {
+	return st.Token(i).Kind == scan.Hint && bytes.EqualFold(bytes.Trim(st.Bytes(i), "/*+ \t\r\n"), []byte("GATHER"))
 }

@@ -57,6 +57,11 @@ func None(a *resolve.Analysis, st *scan.Statement) *Edits { return &Edits{analys
 // result is in use, but templates do not refer to it.
 func New(a *resolve.Analysis, st *scan.Statement, db *catalog.Database) *Edits {
 	e := &Edits{analysis: a, st: st, database: db}
+	for i := 0; a.AsksGather && i < len(st.Tokens); i++ {
+		if resolve.IsGatherHint(st, i) {
+			e.Replace(syntax.Span{From: i, To: i + 1}, Text(" "))
+		}
+	}
 	for _, q := range a.Qualified {
 		e.qualify(q)
 	}

@@ -1,50 +1,189 @@
-// Package merge answers a read from the results that each shard gives for its own rows.
+// Package merge answers a read from what each shard computes for its own rows,
+// as package merging plans it. Rows stream through: it holds one of each shard,
+// and one group.
+//
+// The types that the shards report can still show that a merge would not be
+// exact. It is then declined, and the client has been sent nothing.
 package merge
 
 import (
-	"math"
+	"errors"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/merging"
 	"github.com/caracal-proxy/caracal/server/fanout"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// Run answers a read whose way is Scatter or Other, or declines it before the
-// client has been sent anything.
-func Run(j *session.Job, route router.Route) (done bool, err error) {
-	limit, err := strconv.ParseUint(j.ConnState().Value("sql_select_limit"), 10, 64)
-	if j.Plan.Writes || route.Way != router.Scatter || err == nil && limit < math.MaxUint64 {
+// maxSpare bounds the runs that a loop keeps for their buffers.
+const maxSpare = 64
+
+// doubtful are the errors that the hidden columns may cause, or word differently:
+// unknown and ambiguous names, grouping, syntax, too many columns, collations
+// and sort memory.
+var doubtful = []uint16{1038, 1052, 1054, 1055, 1056, 1064, 1111, 1117, 1140, 1241, 1247, 1267, 1463, 3029}
+
+// Merger runs the merges of one loop. The zero value is ready for use.
+type Merger struct{ spare []*run }
+
+// shape is what a Plan's Extension holds: its merge, and what earlier executions have shown.
+type shape struct {
+	settings merging.Settings
+	plan     *merging.Plan // nil if it is declined
+	warns    bool
+	skew     int // counts the guesses at an OFFSET that have failed
+}
+
+// run is one execution.
+type run struct {
+	j      *session.Job
+	shape  *shape
+	plan   *merging.Plan
+	shards []int
+	fan    fanout.Fan
+	out    output
+	stream stream
+	group  group
+
+	// params are the job's, and then the numbers of the shards' LIMIT clauses.
+	params  []codec.Param
+	numbers []byte
+}
+
+// Run answers a read whose way is Scatter or Other, or reports that it has not.
+func (m *Merger) Run(j *session.Job, route router.Route) (done bool, err error) {
+	r := m.start(j, route)
+	if r == nil {
 		return false, nil
 	}
-	var f fanout.Fan
-	f.Start(j, fanout.Options{})
-	defer f.Release()
-	for shard := range route.Shards.Shards() {
-		f.Add(j.Step(shard), 0)
+	params := j.Binding.Params
+	defer func() {
+		j.Binding.Params = params
+		m.release(r)
+	}()
+	if r.plan.Keys == nil && !r.plan.Grouped && !r.plan.CountsRows {
+		err = r.concatenate()
+	} else {
+		err = r.merge()
 	}
-	if err := f.Send(); err != nil {
+	if err == nil {
+		return true, r.finish()
+	}
+	reason, declined := errors.AsType[merging.Declined](err)
+	switch {
+	case declined && r.out.started:
+		r.shape.plan = nil
+		return true, codec.Refuse("The shards' rows cannot be merged, as %s; add the hint /*+ GATHER */ after SELECT", reason)
+	case declined:
+		r.shape.plan = nil
+	case r.out.started || r.plan.Rows == nil || !slices.Contains(doubtful, codec.ErrorCode(err)):
 		return true, err
 	}
-	for i := range f.Len() {
-		columns, err := f.Columns(i)
-		if err != nil {
-			return true, err
-		}
-		if i == 0 {
-			j.Columns(f.Host(0), columns)
-		}
-		if err := f.Forward(i); err != nil {
-			return true, err
-		}
+	err = r.fan.Cancel()
+	return err != nil, err
+}
+
+// Explain says what Run would do, or returns nil if it would decline.
+func (m *Merger) Explain(j *session.Job, route router.Route) (rows []session.Planned) {
+	r := m.start(j, route)
+	if r == nil {
+		return nil
 	}
-	if err := f.Finish(); err != nil {
-		return true, err
+	defer m.release(r)
+	way := "merge"
+	if r.plan.Rows == nil {
+		way = router.Scatter.String()
 	}
-	if err := f.Settle(); err != nil {
-		return true, err
+	for _, shard := range r.shards {
+		rows = append(rows, session.Planned{Way: way, Shard: shard, SQL: string(r.step(shard, 0, r.shardRows()).SQL)})
 	}
-	j.End(codec.OK{Status: f.Status()})
-	return true, nil
+	if r.plan.Rows != nil {
+		rows = append(rows, session.Planned{Way: way, Shard: -1, Note: r.plan.String()})
+	}
+	return rows
+}
+
+// start returns a run that is ready to send, or nil if the statement is declined.
+func (m *Merger) start(j *session.Job, route router.Route) *run {
+	s := shapeOf(j, route)
+	if s.plan == nil || !s.plan.Fits(&j.Statement) {
+		return nil
+	}
+	offset, count, ok := limitOf(j, s.plan)
+	if !ok {
+		return nil
+	}
+	var r *run
+	if last := len(m.spare) - 1; last >= 0 {
+		r, m.spare = m.spare[last], m.spare[:last]
+	} else {
+		r = &run{}
+	}
+	r.j, r.shape, r.plan = j, s, s.plan
+	r.params, r.numbers, r.shards = append(r.params[:0], j.Binding.Params...), r.numbers[:0], r.shards[:0]
+	for shard := route.Shards.First(); shard >= 0; shard = route.Shards.Next(shard) {
+		r.shards = append(r.shards, shard)
+	}
+	if all := j.Shards(); j.Plan.Locking {
+		slices.SortStableFunc(r.shards, func(a, b int) int { return strings.Compare(all[a].Host, all[b].Host) })
+	}
+	r.out.start(j, offset, count)
+	r.fan.Start(j, fanout.Options{})
+	return r
+}
+
+func (m *Merger) release(r *run) {
+	r.fan.Release()
+	clear(r.params)
+	if r.j, r.out.j, r.shape, r.plan = nil, nil, nil, nil; len(m.spare) < maxSpare && !r.stream.large {
+		m.spare = append(m.spare, r)
+	}
+}
+
+func shapeOf(j *session.Job, route router.Route) *shape {
+	zone := j.Setting("time_zone")
+	if zone == "SYSTEM" {
+		zone = j.Setting("system_time_zone")
+	}
+	// SYSTEM can also print as an offset where the clock does change.
+	settings := merging.Settings{FixedZone: zone == "UTC" || strings.Contains(zone, ":")}
+	settings.MaxSortLength, _ = strconv.Atoi(j.Setting("max_sort_length")) // 0 declines all that depends on it
+	s, _ := j.Plan.Extension.(*shape)
+	if s == nil || s.settings != settings {
+		s = &shape{settings: settings}
+		s.plan, _ = merging.Build(j.Plan, route.Way, &j.Statement, settings) // the general way needs no reason
+		j.Plan.Extension = s
+	}
+	return s
+}
+
+// open starts a round of reads.
+func (r *run) open(options fanout.Options) {
+	options.Warns = r.shape.warns
+	r.fan.Restart(options)
+}
+
+// columns waits for those of a read.
+func (r *run) columns(read int) ([]codec.Column, error) {
+	columns, err := r.fan.Columns(read)
+	if err == nil && r.plan.Rows != nil && len(columns) != r.plan.Visible+r.plan.Hidden {
+		err = merging.Declined("a table has changed")
+	}
+	return columns, err
+}
+
+// finish ends the reads and the client's result.
+func (r *run) finish() error {
+	if err := r.fan.Finish(); err != nil {
+		return err
+	}
+	r.shape.warns = r.fan.Warned()
+	if err := r.fan.Settle(); err != nil {
+		return err
+	}
+	return r.out.end(r.fan.Status())
 }

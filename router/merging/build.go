@@ -1,0 +1,191 @@
+package merging
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// maxColumns bounds the planner's work, and keeps a shard's result within what servers allow.
+const maxColumns = 1000
+
+// sql is a piece of a statement.
+type sql []splice.Piece
+
+// join concatenates strings, spans and other SQL.
+func join(parts ...any) (joined sql) {
+	for _, part := range parts {
+		switch part := part.(type) {
+		case string:
+			joined = append(joined, splice.Text(part))
+		case syntax.Span:
+			joined = append(joined, splice.Tokens(part))
+		case splice.Piece:
+			joined = append(joined, part)
+		case sql:
+			joined = append(joined, part...)
+		}
+	}
+	return joined
+}
+
+// commas makes a clause of items, or nothing if there are none.
+func commas(keyword string, items []sql) (clause sql) {
+	for _, item := range items {
+		clause, keyword = append(clause, join(keyword, item)...), ", "
+	}
+	return clause
+}
+
+func position(column int) sql { return join(strconv.Itoa(column + 1)) }
+
+type builder struct {
+	*Plan
+	Settings
+	source *router.Plan
+	a      *resolve.Analysis
+	root   *resolve.Block
+	query  *syntax.Query
+	st     *scan.Statement
+	edits  *splice.Edits
+
+	hidden           sql
+	groupBy, orderBy sql
+	declined         Declined // the first reason; the plan is then of no use
+}
+
+func newBuilder(plan *router.Plan, st *scan.Statement, settings Settings) *builder {
+	root := plan.Analysis.Root
+	return &builder{
+		Plan:     &Plan{Visible: len(root.Outputs), First: None, Limit: root.Query.Limit, CountsRows: root.Query.CalcFoundRows},
+		Settings: settings, source: plan, a: plan.Analysis, root: root, query: root.Query, st: st,
+	}
+}
+
+func (b *builder) decline(reason Declined) {
+	if b.declined == "" {
+		b.declined = reason
+	}
+}
+
+func (b *builder) build() {
+	if b.check(); b.declined != "" {
+		return
+	}
+	b.edits = b.source.Edits(b.st)
+	q, rows := b.query, b.a.Rows(b.root)
+	b.groupBy, b.orderBy = join(" ", q.Clauses.GroupBy), join(" ", q.Clauses.OrderBy)
+	var outputs []resolve.Column
+	for _, out := range b.root.Outputs {
+		outputs = append(outputs, out.Column)
+	}
+	ownGroups := !b.root.Grouped() || rows.Separates(b.a.GroupColumns(b.root))
+	ownRows := !q.Distinct || rows.Separates(outputs) && b.keepsDistinct()
+	switch {
+	case ownGroups && ownRows:
+		b.order()
+	case q.Having != nil:
+		b.decline("HAVING needs the rows of all shards")
+	case !q.Distinct:
+		b.group()
+	case b.root.Grouped():
+		b.decline("DISTINCT needs the groups of all shards")
+	default:
+		b.distinct()
+	}
+	if b.Visible+b.Hidden > maxColumns {
+		b.decline("it has too many columns")
+	}
+	b.write()
+}
+
+// check declines what no merge can do.
+func (b *builder) check() {
+	p, q := b.source, b.query
+	foreign := func(s *resolve.Source) bool {
+		return s.Kind != resolve.Derived && s.Kind != resolve.Function &&
+			(s.Database != p.Database || s.Kind != resolve.Sharded && s.Kind != resolve.Global)
+	}
+	switch {
+	case !p.Local || slices.ContainsFunc(b.a.Sources, foreign) || !b.a.SubqueriesComputable(b.root, b.a.Rows(b.root)):
+		b.decline("it combines rows that lie on different shards")
+	case p.StoredFunctions || p.NamedLocks || p.AssignsVariables != nil || p.SetsLastInsertID || p.HintSetsVariables || !b.a.Tree.Into.Empty():
+		b.decline("it has effects that must happen on one server")
+	case p.Ordered || b.root.Windowed || q.Rollup:
+		b.decline("a window, ROLLUP or a function needs the rows of all shards")
+	case b.root.Outputs == nil || q.Clauses.Fields.Empty():
+		b.decline("its columns are not spelled out")
+	case b.Visible+len(q.GroupBy)+len(q.OrderBy) > maxColumns:
+		b.decline("it has too many columns")
+	}
+}
+
+// ordering returns the items that the client's rows are sorted by.
+func (b *builder) ordering() (terms []term) {
+	items, resolveItem := b.query.OrderBy, b.ordered
+	if items == nil && b.st.Mode.MariaDB {
+		items, resolveItem = b.query.GroupBy, b.grouped
+	}
+	for _, item := range items {
+		if item.Position != 0 || item.Expr.Unwrap().Kind != syntax.Literal {
+			t := resolveItem(item)
+			t.desc = item.Desc
+			terms = append(terms, t)
+		}
+	}
+	return terms
+}
+
+// keepsDistinct reports whether the hidden keys of the order cannot tell rows
+// apart that DISTINCT takes for equal, as the weights of trailing spaces would.
+func (b *builder) keepsDistinct() bool {
+	return !slices.ContainsFunc(b.ordering(), func(t term) bool {
+		column := t.column.Definition()
+		if t.output == None || column == nil {
+			return true
+		}
+		collation, _ := LookupCollation(column.Collation)
+		return collation.Space != ""
+	})
+}
+
+// order plans a statement of which each shard computes whole rows.
+func (b *builder) order() {
+	for _, t := range b.ordering() {
+		b.Keys = append(b.Keys, b.key(t))
+	}
+}
+
+// hide adds a hidden column. Its name keeps it from capturing the client's references.
+func (b *builder) hide(expr sql) int {
+	b.Hidden++
+	b.hidden = append(b.hidden, join(", ", expr, " AS `_caracal_"+strconv.Itoa(b.Hidden)+"`")...)
+	return b.Visible + b.Hidden - 1
+}
+
+// write makes the templates.
+func (b *builder) write() {
+	q, c := b.query, b.query.Clauses
+	keyword := max(q.From, c.With.To)
+	for i := keyword; i < c.Fields.From; i++ {
+		if b.st.Is(i, "sql_calc_found_rows") || b.Grouped && b.st.IsAny(i, "distinct", "distinctrow") {
+			b.edits.Replace(syntax.Span{From: i, To: i + 1})
+		}
+	}
+	var comments sql
+	if q.From == 0 {
+		comments = join(splice.Before(0))
+	}
+	tables := join(" ", c.From, " ", c.Where)
+	b.Rows = b.edits.Template(join(comments, syntax.Span{From: q.From, To: c.Fields.To}, b.hidden,
+		tables, b.groupBy, " ", c.Having, " ", c.Window, b.orderBy)...)
+	b.Lock = b.edits.Template(join(" ", c.Lock)...)
+	if b.CountsRows && !b.root.Grouped() && !q.Distinct && q.Having == nil && !b.source.Volatile && !b.source.Locking {
+		b.Count = b.edits.Template(join(c.With, " SELECT COUNT(*)", tables, " LIMIT 1")...)
+	}
+}

@@ -1,0 +1,144 @@
+package merging
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// maxCharacter is the most bytes that a character takes.
+const maxCharacter = 4
+
+// numeric has the functions that give a number whatever their arguments.
+var numeric = []string{"COUNT", "SUM", "AVG", "YEAR", "MONTH", "DAY", "HOUR", "WEEK", "WEEKDAY", "QUARTER", "FIELD", "LENGTH", "CHAR_LENGTH", "ABS", "FLOOR"}
+
+// key adds the columns by which the proxy can compare a term as the server sorts it.
+func (b *builder) key(t term) Key {
+	k := Key{Value: None, Weights: None, Collation: None, Desc: t.desc}
+	column := t.column.Definition()
+	if column == nil {
+		return b.expressionKey(t, k)
+	}
+	switch kindOf(column) {
+	case exact:
+		k.Value = b.value(t)
+	case timestamp:
+		if b.FixedZone {
+			k.Value = b.value(t)
+		} else if k.Value = b.hide(join("UNIX_TIMESTAMP(", t.text, ")")); b.Grouped || t.column.Source.Table == nil {
+			b.decline("TIMESTAMP values can print alike in this time zone")
+		}
+	case rounded:
+		k.Value = b.hide(join(t.text, "+0e0"))
+	case numbered:
+		k.Value = b.hide(join("CAST(", t.text, " AS UNSIGNED)"))
+	case binary:
+		b.checkLength(column, Collation{})
+		k.Form, k.Weights = ByBytes, b.value(t)
+	case text:
+		collation, known := LookupCollation(column.Collation)
+		if !known {
+			b.decline("only a server can compare text in collation " + Declined(column.Collation))
+		}
+		b.checkLength(column, collation)
+		k.Form, k.Space, k.Weights = ByBytes, collation.Space, b.hide(b.weights(t.text, collation.Expands))
+	default:
+		b.decline("only a server can compare values of type " + Declined(column.DataType))
+	}
+	return k
+}
+
+// value returns a column that has the term itself.
+func (b *builder) value(t term) int {
+	if t.output != None {
+		return t.output
+	}
+	return b.hide(t.text)
+}
+
+func (b *builder) expressionKey(t term, k Key) Key {
+	if b.source.Volatile || contains(t.expr, syntax.Subquery) {
+		b.decline("it sorts by an expression that must not be evaluated twice")
+	}
+	for _, s := range b.a.Sources {
+		if s.Table != nil && slices.ContainsFunc(s.Table.Columns, func(c *catalog.Column) bool {
+			return kindOf(c) == disguised && (s.Star || s.Used[strings.ToLower(c.Name)])
+		}) {
+			b.decline("it may sort by a value that prints as text but does not sort as text")
+		}
+	}
+	hide := b.hide
+	if (b.Grouped || b.root.Grouped()) && !b.st.Mode.MariaDB && !contains(t.expr, syntax.Aggregate) {
+		// ONLY_FULL_GROUP_BY does not see that a function of a group's expression has one value.
+		hide = func(expr sql) int { return b.hide(join("ANY_VALUE(", expr, ")")) }
+	}
+	if k.Value = t.output; k.Value == None {
+		k.Value = hide(t.text)
+	}
+	if t.expr != nil {
+		if e := t.expr.Unwrap(); e.Kind == syntax.Compare || e.Kind == syntax.Minus ||
+			(e.Kind == syntax.Call || e.Kind == syntax.Aggregate) && slices.Contains(numeric, e.Op) {
+			return k
+		}
+	}
+	k.Form, k.Weights, k.Collation = ByType, hide(b.weights(t.text, true)), hide(join("COLLATION(", t.text, ")"))
+	return k
+}
+
+// weights is the bytes that a text sorts by. MySQL takes them to be no longer
+// than the text, and cuts them there in a temporary table unless they are given a wider type.
+func (b *builder) weights(expr sql, expands bool) sql {
+	if expands && !b.st.Mode.MariaDB {
+		return join("IF(1,WEIGHT_STRING(", expr, "),SPACE(4000000))")
+	}
+	return join("WEIGHT_STRING(", expr, ")")
+}
+
+func (b *builder) checkLength(column *catalog.Column, collation Collation) {
+	size := column.Length
+	if column.DataType == "char" || column.DataType == "varchar" {
+		size *= maxCharacter
+	}
+	if size > int64(b.MaxSortLength) && !collation.SortsWhole(b.st.Mode.MariaDB) {
+		b.decline("column " + Declined(column.Name) + " can be longer than max_sort_length")
+	}
+}
+
+// kind groups the column types that are compared in one way.
+type kind uint8
+
+const (
+	opaque    kind = iota // JSON and geometries
+	exact                 // prints every digit
+	timestamp             // prints in the session's time zone
+	rounded               // may print alike where values differ
+	numbered              // sorts by its number
+	binary
+	text
+	disguised // arrives as text, and sorts otherwise
+)
+
+func kindOf(c *catalog.Column) kind {
+	switch c.DataType {
+	case "tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "year", "date", "datetime", "time":
+		return exact
+	case "timestamp":
+		return timestamp
+	case "float", "double":
+		if c.ColumnType == "double" {
+			return exact
+		}
+		return rounded
+	case "bit", "enum", "set":
+		return numbered
+	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
+		return binary
+	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext":
+		return text
+	case "uuid", "inet4", "inet6":
+		return disguised
+	}
+	return opaque
+}

@@ -1,0 +1,110 @@
+package merge
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strconv"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/merging"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// all is the count of a LIMIT that limits nothing.
+const all = math.MaxUint64
+
+// limitOf returns the LIMIT in force. It reports false for one that a server must judge.
+func limitOf(j *session.Job, plan *merging.Plan) (offset, count uint64, ok bool) {
+	if plan.Limit == nil {
+		return 0, selectLimit(j), true
+	}
+	if count, ok = number(j, plan.Limit.Count); ok && plan.Limit.Offset >= 0 {
+		offset, ok = number(j, plan.Limit.Offset)
+	}
+	return offset, count, ok
+}
+
+func selectLimit(j *session.Job) uint64 {
+	limit, err := strconv.ParseUint(j.Setting("sql_select_limit"), 10, 64)
+	if err != nil {
+		return all
+	}
+	return limit
+}
+
+func number(j *session.Job, token int) (uint64, bool) {
+	if t := j.Statement.Token(token); t.Kind == scan.Param {
+		if int(t.Param) >= len(j.Binding.Params) {
+			return 0, false
+		}
+		return j.Binding.Params[t.Param].Uint()
+	}
+	return natural(j.Statement.Bytes(token))
+}
+
+// natural reads digits that fit 64 bits.
+func natural(digits []byte) (n uint64, ok bool) {
+	for _, c := range digits {
+		high, low := bits.Mul64(n, 10)
+		if n = low + uint64(c-'0'); c-'0' > 9 || high != 0 || n < low {
+			return 0, false
+		}
+	}
+	return n, len(digits) > 0
+}
+
+// shardRows is the most rows of one shard that the rest of the result can need.
+func (r *run) shardRows() uint64 {
+	if p := r.plan; p.CountsRows && p.Count == nil || p.Grouped && len(p.Keys) > p.GroupKeys && r.out.count > 0 {
+		return all
+	}
+	if r.out.count == 0 {
+		return 0
+	}
+	if r.plan.Grouped && r.plan.Keys == nil {
+		return all
+	}
+	return r.out.last - r.out.position
+}
+
+// step returns a shard's statement for some of its rows. It is valid until the next one is made.
+func (r *run) step(shard int, offset, count uint64) session.Step {
+	j := r.j
+	if r.plan.Rows == nil {
+		return j.Step(shard) // any limit is sql_select_limit, which the shard applies too
+	}
+	j.Binding.Inline = !j.Binary
+	j.SQL = r.plan.Rows.Append(j.SQL[:0], &j.Binding, shard)
+	switch {
+	case offset > 0:
+		r.appendNumber(" LIMIT ", offset)
+		r.appendNumber(", ", count)
+	case count < all || selectLimit(j) < all:
+		r.appendNumber(" LIMIT ", count)
+	}
+	j.SQL = r.plan.Lock.Continue(j.SQL, &j.Binding, shard)
+	return r.stepOfSQL(shard)
+}
+
+func (r *run) stepOfSQL(shard int) session.Step {
+	j := r.j
+	return session.Step{Shard: j.Shards()[shard], SQL: j.SQL, Prepared: j.Binary, Used: j.Binding.Used}
+}
+
+// appendNumber adds a number to the SQL. In a prepared statement it is a
+// parameter, so that every page of a result uses the same one.
+func (r *run) appendNumber(before string, n uint64) {
+	j := r.j
+	j.SQL = append(j.SQL, before...)
+	if !j.Binary || n > math.MaxInt64 || len(r.params) >= math.MaxUint16/2 {
+		j.SQL = strconv.AppendUint(j.SQL, n, 10)
+		return
+	}
+	start := len(r.numbers)
+	r.numbers = binary.LittleEndian.AppendUint64(r.numbers, n)
+	j.SQL, j.Binding.Used = append(j.SQL, '?'), append(j.Binding.Used, uint16(len(r.params)))
+	r.params = append(r.params, codec.Param{Type: codec.TypeLongLong, Value: r.numbers[start:]})
+	j.Binding.Params = r.params
+}

@@ -1,0 +1,136 @@
+package merge
+
+import (
+	"errors"
+	"math"
+
+	"github.com/caracal-proxy/caracal/server/fanout"
+)
+
+// deepOffset is where skipping rows on the shards starts to pay.
+const deepOffset = 2000
+
+// errSkewed says that some shard has skipped rows that the result needs.
+var errSkewed = errors.New("the rows are not spread evenly")
+
+// merge gives the shards' sorted rows in one order.
+func (r *run) merge() error {
+	for {
+		err := r.mergeFrom(r.skip())
+		if !errors.Is(err, errSkewed) {
+			return err
+		}
+		if err := r.fan.Cancel(); err != nil {
+			return err
+		}
+		r.shape.skew++
+	}
+}
+
+// skip guesses how many rows of every shard lie before a deep OFFSET. Where the
+// order has nothing to do with the shard key, each has its share, give or take
+// a few standard deviations. The second guess allows for shards of unequal size.
+func (r *run) skip() uint64 {
+	if r.plan.Grouped || r.plan.CountsRows && r.plan.Count == nil || r.j.Plan.Locking || r.j.Plan.Volatile ||
+		r.out.offset < deepOffset || r.out.count == 0 {
+		return 0
+	}
+	share := float64(r.out.offset / uint64(len(r.shards)))
+	margin := 4 * math.Sqrt(share)
+	switch r.shape.skew {
+	case 0:
+	case 1:
+		margin += share / 4
+	default:
+		return 0
+	}
+	return uint64(max(share-margin, 0))
+}
+
+// mergeFrom has each shard skip some rows. Those all precede the result if every
+// shard's next row does, and the merge then counts its way there as usual.
+func (r *run) mergeFrom(skip uint64) error {
+	r.open(fanout.Options{Together: true})
+	r.out.position = skip * uint64(len(r.shards))
+	first, err := r.send(skip)
+	if err != nil {
+		return err
+	}
+	columns, err := r.columns(first)
+	if err != nil {
+		return err
+	}
+	r.out.host, r.out.columns = r.fan.Host(first), columns[:r.plan.Visible]
+	if err := r.stream.open(r, first, columns); err != nil {
+		return err
+	}
+	if err := r.addCounts(first); err != nil {
+		return err
+	}
+	if r.plan.Grouped {
+		return r.mergeGroups()
+	}
+	for r.wanted() {
+		row, err := r.stream.next()
+		switch {
+		case err != nil:
+		case skip > 0 && r.stream.begun < len(r.shards) && (row == nil || r.out.position == r.out.offset):
+			return errSkewed
+		case row == nil:
+			return nil
+		case !r.out.take():
+		case r.plan.Hidden == 0:
+			err = r.out.row(row.payload)
+		default:
+			err = r.out.cells(row.cells)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wanted reports whether a further row would be sent or counted.
+func (r *run) wanted() bool { return !r.out.full() || r.plan.CountsRows && r.plan.Count == nil }
+
+// send starts the reads, and returns the first of those that give rows. Any before it give counts.
+func (r *run) send(skip uint64) (first int, err error) {
+	if j := r.j; r.plan.Count != nil {
+		for _, shard := range r.shards {
+			j.Binding.Inline = !j.Binary
+			j.SQL = r.plan.Count.Append(j.SQL[:0], &j.Binding, shard)
+			r.fan.Add(r.stepOfSQL(shard), fanout.Silent)
+		}
+	}
+	first = r.fan.Len()
+	for _, shard := range r.shards {
+		r.fan.Add(r.step(shard, skip, r.shardRows()), 0)
+	}
+	return first, r.fan.Send()
+}
+
+// addCounts adds up the reads that count rows for SQL_CALC_FOUND_ROWS.
+func (r *run) addCounts(reads int) error {
+	r.out.found = 0
+	for read := range reads {
+		columns, err := r.fan.Columns(read)
+		if err != nil {
+			return err
+		}
+		row, err := r.fan.Row(read)
+		if err != nil {
+			return err
+		}
+		cells, err := split(nil, row, columns, r.j.Binary)
+		if err != nil {
+			return err
+		}
+		n, err := count(cells[0], &columns[0], r.j.Binary)
+		if err != nil {
+			return err
+		}
+		r.out.found += n
+	}
+	return nil
+}
