@@ -6,7 +6,6 @@ import (
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/ddl"
 	"github.com/caracal-proxy/caracal/server/gather"
-	"github.com/caracal-proxy/caracal/server/merge"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
 	"github.com/caracal-proxy/caracal/server/write"
@@ -63,7 +62,7 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 		}
 		return gather.Run(j)
 	case router.Scatter, router.Other:
-		if done, err := merge.Run(j, route); done {
+		if done, err := w.merger.Run(j, route); done {
 			return err
 		}
 		return gather.Run(j)

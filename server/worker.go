@@ -6,6 +6,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/server/merge"
 	"github.com/caracal-proxy/caracal/server/meta"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
@@ -24,6 +25,7 @@ type worker struct {
 	plans   *router.Cache
 	state   *state.Runner
 	meta    *meta.Service
+	merger  merge.Merger
 	clients map[uint32]*client
 	spare   []*session.Job
 

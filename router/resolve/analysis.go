@@ -69,7 +69,7 @@ type Facts struct {
 	ReadsVariables, AssignsVariables []string
 	SystemVariables                  bool
 	HintSetsVariables                bool // SET_VAR or RESOURCE_GROUP
-	AsksGather bool // the hint GATHER, which is the proxy's own
+	AsksGather                       bool // the hint GATHER, which is the proxy's own
 	NamedLocks                       bool // GET_LOCK and its kin
 	SetsLastInsertID                 bool // LAST_INSERT_ID(expr)
 	StoredFunctions                  bool // also functions that are not known

@@ -41,6 +41,9 @@ const (
 	drainPatience = 20 * time.Millisecond
 )
 
+// Silent is the group of reads whose warnings other reads give too.
+const Silent = -1
+
 // Options say how the reads are to be scheduled.
 type Options struct {
 	// Together says that the caller needs the first row of every read before it
@@ -100,14 +103,20 @@ type read struct {
 
 // Start makes the fan ready for the reads of j.
 func (f *Fan) Start(j *session.Job, options Options) {
-	f.j, f.Options, f.warned = j, options, false
-	f.reads, f.lanes, f.text, f.used = f.reads[:0], f.lanes[:0], f.text[:0], f.used[:0]
-	f.serial, f.owner = j.Plan.Locking, !j.Txn.Holding()
-	f.Warns = f.Warns || j.Plan.Volatile || f.serial // none of these may run twice
+	f.j, f.serial, f.owner = j, j.Plan.Locking, !j.Txn.Holding()
 	f.disk.Limit = int64(j.Cluster.Config.Server.SpoolLimit)
 	if f.alarm.Fire == nil {
 		f.alarm.Fire = f.relieve
 	}
+	f.Restart(options)
+}
+
+// Restart forgets the reads, of which none may be running, and keeps their snapshots.
+func (f *Fan) Restart(options Options) {
+	f.Options, f.warned = options, false
+	f.Warns = f.Warns || f.j.Plan.Volatile || f.serial // none of these may run twice
+	f.reads, f.lanes, f.text, f.used = f.reads[:0], f.lanes[:0], f.text[:0], f.used[:0]
+	f.disk.Close()
 }
 
 // Add adds a read, copying its SQL, and returns its number. Reads of one group

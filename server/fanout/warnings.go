@@ -11,7 +11,7 @@ const erDivisionByZero = 1365
 
 // end notes that a read's reply is over, and fetches its warnings if they are still there.
 func (f *Fan) end(l *lane, r *read) error {
-	if r.state = ended; l.conn.Outcome().Warnings == 0 {
+	if r.state = ended; l.conn.Outcome().Warnings == 0 || r.group == Silent {
 		return nil
 	}
 	if f.warned, r.cleared = true, l.conn.Pending() > 0; r.cleared {
