@@ -26,7 +26,13 @@ func (w *worker) explainQuery(j *session.Job, route router.Route) ([]session.Pla
 	switch route.Way {
 	case router.Unparsed:
 		return gather.Explain(j)
-	case router.Other:
+	case router.Scatter, router.Other:
+		if j.Plan.Writes {
+			break
+		}
+		if rows := w.merger.Explain(j, route); rows != nil {
+			return rows, nil
+		}
 		return gather.Explain(j)
 	}
 	var rows []session.Planned

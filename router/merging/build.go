@@ -171,18 +171,18 @@ func (b *builder) hide(expr sql) int {
 // write makes the templates.
 func (b *builder) write() {
 	q, c := b.query, b.query.Clauses
-	keyword := max(q.From, c.With.To)
+	keyword := max(q.Span.From, c.With.To)
 	for i := keyword; i < c.Fields.From; i++ {
 		if b.st.Is(i, "sql_calc_found_rows") || b.Grouped && b.st.IsAny(i, "distinct", "distinctrow") {
 			b.edits.Replace(syntax.Span{From: i, To: i + 1})
 		}
 	}
 	var comments sql
-	if q.From == 0 {
+	if q.Span.From == 0 {
 		comments = join(splice.Before(0))
 	}
 	tables := join(" ", c.From, " ", c.Where)
-	b.Rows = b.edits.Template(join(comments, syntax.Span{From: q.From, To: c.Fields.To}, b.hidden,
+	b.Rows = b.edits.Template(join(comments, syntax.Span{From: q.Span.From, To: c.Fields.To}, b.hidden,
 		tables, b.groupBy, " ", c.Having, " ", c.Window, b.orderBy)...)
 	b.Lock = b.edits.Template(join(" ", c.Lock)...)
 	if b.CountsRows && !b.root.Grouped() && !q.Distinct && q.Having == nil && !b.source.Volatile && !b.source.Locking {

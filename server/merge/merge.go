@@ -149,7 +149,6 @@ func shapeOf(j *session.Job, route router.Route) *shape {
 	if zone == "SYSTEM" {
 		zone = j.Setting("system_time_zone")
 	}
-	// SYSTEM can also print as an offset where the clock does change.
 	settings := merging.Settings{FixedZone: zone == "UTC" || strings.Contains(zone, ":")}
 	settings.MaxSortLength, _ = strconv.Atoi(j.Setting("max_sort_length")) // 0 declines all that depends on it
 	s, _ := j.Plan.Extension.(*shape)

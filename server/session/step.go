@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
@@ -56,8 +55,8 @@ func (j *Job) Shards() []catalog.Shard {
 // Setting returns the value that a system variable has on the statement's
 // connections, if that is a number or a plain word.
 func (j *Job) Setting(name string) string {
-	if value := j.ConnState().Value(name); value != "" {
-		return strings.Trim(value, "'")
+	if constant := j.ConnState().Value(name); constant != "" {
+		return Decode(constant).Text
 	}
 	value, _ := j.Defaults.Variable(name)
 	return value
