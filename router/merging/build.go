@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/router/splice"
@@ -56,6 +57,7 @@ type builder struct {
 
 	hidden           sql
 	groupBy, orderBy sql
+	distincts        int      // counts the DISTINCT aggregates
 	declined         Declined // the first reason; the plan is then of no use
 }
 
@@ -85,7 +87,7 @@ func (b *builder) build() {
 		outputs = append(outputs, out.Column)
 	}
 	ownGroups := !b.root.Grouped() || rows.Separates(b.a.GroupColumns(b.root))
-	ownRows := !q.Distinct || rows.Separates(outputs) && b.keepsDistinct()
+	ownRows := !q.Distinct || rows.Separates(outputs) && (b.showsPrimaryKey(outputs) || b.keepsDistinct())
 	switch {
 	case ownGroups && ownRows:
 		b.order()
@@ -139,6 +141,15 @@ func (b *builder) ordering() (terms []term) {
 		}
 	}
 	return terms
+}
+
+// showsPrimaryKey reports whether the rows of one table are distinct anyway.
+func (b *builder) showsPrimaryKey(outputs []resolve.Column) bool {
+	s := b.root.Sources[0]
+	return len(b.root.Sources) == 1 && s.Table != nil && s.Table.Primary != nil &&
+		!slices.ContainsFunc(s.Table.Primary.Parts, func(part catalog.IndexPart) bool {
+			return !slices.ContainsFunc(outputs, func(c resolve.Column) bool { return c.Source == s && c.Definition() == part.Column })
+		})
 }
 
 // keepsDistinct reports whether the hidden keys of the order cannot tell rows

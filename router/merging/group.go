@@ -132,14 +132,10 @@ func (b *builder) aggregate(column int, e *syntax.Expr, arguments []term) []term
 	}
 	if a.Distinct {
 		own := b.distinctArguments(e)
-		switch {
-		case own == nil:
-			a.Distinct = false
-		case arguments == nil:
-			arguments = own
-		case !slices.EqualFunc(arguments, own, b.same):
+		if b.distincts++; b.distincts > 1 && !slices.EqualFunc(arguments, own, b.same) {
 			b.decline("its DISTINCT aggregates have different arguments")
 		}
+		arguments, a.Distinct = own, own != nil
 	}
 	b.Aggregates = append(b.Aggregates, a)
 	return arguments

@@ -33,6 +33,9 @@ func (b *builder) key(t term) Key {
 	case rounded:
 		k.Value = b.hide(join(t.text, "+0e0"))
 	case numbered:
+		if b.Grouped && column.DataType == "bit" && t.output != None {
+			b.decline("the form in which a server shows a group's BIT value depends on its plan")
+		}
 		k.Value = b.hide(join("CAST(", t.text, " AS UNSIGNED)"))
 	case binary:
 		b.checkLength(column, Collation{})

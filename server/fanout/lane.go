@@ -137,6 +137,8 @@ func (f *Fan) pump(l *lane, g goal) error {
 			part, err = f.j.PollRow(l.conn)
 		}
 		switch {
+		case part.Kind == codec.PartErr:
+			l.done++
 		case err != nil:
 		case part.Kind == codec.PartNone:
 			if f.urgent(l, i, g) || l.conn.Buffered() < maxMemory+l.relief {
