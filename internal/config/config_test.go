@@ -309,3 +309,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestChildOfAnUnlistedTableIsUnlisted(t *testing.T) {
+	cfg, err := Parse("config.toml", []byte(`
+		server.listen = "127.0.0.1:8066"
+		users.app = { password = "app", databases = ["shop"] }
+		hosts.a = { servers = ["127.0.0.1:3307"], user = "app", password = "app" }
+		databases.shop.shards = ["a/shop_0", "a/shop_1"]
+		databases.shop.tables.order_items = { key = "order_id", parent = "orders.id" }
+		databases.shop.tables.discounts = { key = "item_id", parent = "order_items.id" }`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, len(cfg.Databases["shop"].Tables), 0)
+}

@@ -47,6 +47,11 @@ func (l *layout) readDatabase(name string, s *section) *Database {
 		checkParent(sections[name], d.Tables[name], d.Tables)
 	}
 	d.Sequences = readSequences(name, s.child("sequences"))
+	// The child of an unlisted table lives with it on the first shard, as if unlisted itself.
+	for before := -1; before != len(d.Tables); {
+		before = len(d.Tables)
+		maps.DeleteFunc(d.Tables, func(_ string, t *Table) bool { return t.Parent != "" && d.Tables[t.Parent] == nil })
+	}
 	return d
 }
 
@@ -147,7 +152,10 @@ func checkParent(s *section, t *Table, tables map[string]*Table) {
 	parent := tables[t.Parent]
 	switch {
 	case parent == nil:
-		s.fail("parent", "the table %q is not listed; list it with its key, or %s", t.Parent, suggest(t.Parent, slices.Sorted(maps.Keys(tables))))
+		others := slices.DeleteFunc(slices.Sorted(maps.Keys(tables)), func(name string) bool { return name == t.Name })
+		if meant, ok := nearest(t.Parent, others); ok {
+			s.fail("parent", "the table %q is not listed; did you mean %q? If not, leave this table unlisted too", t.Parent, meant)
+		}
 	case parent.Global:
 		s.fail("parent", "%q is global, so its rows have no one shard; remove parent to place this table by its key", t.Parent)
 	}

@@ -115,13 +115,21 @@ func suggest(name string, choices []string) string {
 	if len(choices) == 0 {
 		return "none is defined"
 	}
+	if meant, ok := nearest(name, choices); ok {
+		return fmt.Sprintf("did you mean %q?", meant)
+	}
+	return fmt.Sprintf("choose from %q", choices)
+}
+
+// nearest returns the choice that name may be a misspelling of.
+func nearest(name string, choices []string) (string, bool) {
+	if len(choices) == 0 {
+		return "", false
+	}
 	name = strings.ToLower(name)
 	far := func(choice string) int { return distance(name, strings.ToLower(choice)) }
 	best := slices.MinFunc(choices, func(a, b string) int { return far(a) - far(b) })
-	if far(best) <= (len(name)+2)/3 && far(best) < len(best) {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return fmt.Sprintf("choose from %q", choices)
+	return best, far(best) <= (len(name)+2)/3 && far(best) < len(best)
 }
 
 // distance counts the one-byte edits that turn a into b.
