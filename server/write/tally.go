@@ -165,7 +165,7 @@ func (o *outcome) report(j *session.Job, many bool) error {
 	return err
 }
 
-var atRow = regexp.MustCompile(` at row (\d+)$`)
+var atRow = regexp.MustCompile(` at row (\d+)(?: is [\w .]+(?:'.'\.)?)?$`)
 
 // renumber puts the client's row number into a message. original maps a shard's
 // rows to the client's, both from 0. It returns the client's row, or -1.
@@ -174,8 +174,8 @@ func renumber(message string, original func(row int) int) (string, int) {
 	if m == nil {
 		return message, -1
 	}
-	row := original(max(int(number([]byte(message[m[2]:])))-1, 0))
-	return message[:m[2]] + strconv.Itoa(row+1), row
+	row := original(max(int(number([]byte(message[m[2]:m[3]])))-1, 0))
+	return message[:m[2]] + strconv.Itoa(row+1) + message[m[3]:], row
 }
 
 func renumberError(err error, original func(row int) int) error {

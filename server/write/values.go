@@ -118,28 +118,41 @@ func operand(number []byte, v writeplan.Value) []byte {
 	return fmt.Appendf(nil, "(%s)", number)
 }
 
-func stringLiteral(cell []byte, id uint16, whole bool) ([]byte, error) {
+// collationOf returns a collation's character set, and its name if that is known.
+func collationOf(id uint16) (codec.Collation, error) {
 	// MariaDB numbers its NO PAD collations 1024 above the others, and has 256
 	// numbers for each character set's UCA 14 collations.
 	const noPad, uca14 = 1024, 2048
-	unicode := []string{"utf8mb3", "utf8mb4", "ucs2", "utf16", "utf32"}
-	collation, known := codec.CollationByID(id)
-	switch base, hasBase := codec.CollationByID(id - noPad); {
+	unicode := [...]string{"utf8mb3", "utf8mb4", "ucs2", "utf16", "utf32"}
+	switch {
 	case id >= uca14 && int(id-uca14)/256 < len(unicode):
-		collation = codec.Collation{Charset: unicode[(id-uca14)/256]}
-	case known:
-	case id > noPad && hasBase:
-		collation = codec.Collation{Charset: base.Charset}
+		return codec.Collation{Charset: unicode[(id-uca14)/256]}, nil
 	case id > codec.CollationUTF8MB40900AICI && id < 512:
-		collation = codec.Collation{Charset: "utf8mb4"}
-	default:
-		return nil, codec.Refuse("a value in collation %d must move between shards; convert it to utf8mb4 in the statement", id)
+		collation, _ := codec.CollationByID(id) // the newest of these have no name here
+		return codec.Collation{Charset: "utf8mb4", Name: collation.Name}, nil
 	}
-	sql := append(hex.AppendEncode([]byte("_"+collation.Charset+" X'"), cell), '\'')
-	if whole || collation.Name == "" || id == codec.CollationBinary {
-		return sql, nil
+	collation, known := codec.CollationByID(id % noPad)
+	if !known {
+		return collation, codec.Refuse("a value in collation %d must move between shards; convert it to utf8mb4 in the statement", id)
 	}
-	return fmt.Appendf(nil, "(%s COLLATE %s)", sql, collation.Name), nil
+	if id > noPad || id == codec.CollationBinary {
+		collation.Name = ""
+	}
+	return collation, nil
+}
+
+func stringLiteral(cell []byte, id uint16, whole bool) ([]byte, error) {
+	collation, err := collationOf(id)
+	sql := append(append(make([]byte, 0, len(cell)+16), '_'), collation.Charset...)
+	if slices.ContainsFunc(cell, func(c byte) bool { return c < ' ' || c > '~' || c == '\'' || c == '\\' }) || len(cell) == 0 {
+		sql = hex.AppendEncode(append(sql, " X'"...), cell)
+	} else {
+		sql = append(append(sql, '\''), cell...)
+	}
+	if sql = append(sql, '\''); whole || collation.Name == "" {
+		return sql, err
+	}
+	return fmt.Appendf(nil, "(%s COLLATE %s)", sql, collation.Name), err
 }
 
 // cellsPerQuery is how many expressions one SELECT evaluates.
