@@ -61,6 +61,7 @@ type batch struct {
 	shapes   []*Shape   // of the requests that were sent
 	cost     time.Duration
 	sql      []byte
+	params   []codec.Param // of which only the types are read
 }
 
 // Batch runs r together with the requests that arrive in the same turn of the
@@ -160,7 +161,8 @@ func (b *batch) send(t *reactor.Task, c *Conn) bool {
 		}
 		shape := r.Shape
 		b.sql = append(b.sql[:0], r.SQL...) // r may leave during the wait
-		st, err := c.Prepare(t, b.sql, false)
+		b.params = append(b.params[:0], r.Params...)
+		st, err := c.Prepare(t, b.sql, false, b.params)
 		if c.Err() != nil {
 			shape.demote()
 			return false

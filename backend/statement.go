@@ -19,6 +19,30 @@ const maxCachedText = 1 << 20
 type Statement struct {
 	id      uint32
 	evicted bool
+	kinds   []codec.Type // of the values that each parameter has had; TypeNull for none
+}
+
+// admit reports whether a statement takes parameters as a fresh one would, and
+// notes their kinds. MySQL keeps the type that an execution gave a parameter:
+// after the number 5, the string '007' would be read as 7.
+func (st *Statement) admit(params []codec.Param) bool {
+	for len(st.kinds) < len(params) {
+		st.kinds = append(st.kinds, codec.TypeNull)
+	}
+	for i, p := range params {
+		kind := p.Type
+		switch {
+		case p.Null || kind == codec.TypeNull:
+			continue
+		case kind.IsInteger():
+			kind = codec.TypeLongLong
+		}
+		if st.kinds[i] != codec.TypeNull && st.kinds[i] != kind {
+			return false
+		}
+		st.kinds[i] = kind
+	}
+	return true
 }
 
 // statementKey holds all that a server binds when it prepares a statement.
@@ -38,16 +62,19 @@ type Definition struct {
 	Warnings        uint16
 }
 
-// Prepare returns the connection's statement for some SQL, preparing it if need
-// be. inDatabase says that the current database matters to its meaning. No
+// Prepare returns the connection's statement for some SQL and parameters,
+// preparing it if need be. inDatabase says that the current database matters to its meaning. No
 // reply may be pending.
-func (c *Conn) Prepare(t *reactor.Task, sql []byte, inDatabase bool) (*Statement, error) {
+func (c *Conn) Prepare(t *reactor.Task, sql []byte, inDatabase bool, params []codec.Param) (*Statement, error) {
 	if c.statements != nil {
-		if st, ok := c.statements.Get(c.keyOf(sql, inDatabase)); ok {
+		if st, ok := c.statements.Get(c.keyOf(sql, inDatabase)); ok && st.admit(params) {
 			return st, nil
 		}
 	}
 	st, _, err := c.Describe(t, sql, inDatabase)
+	if err == nil {
+		st.admit(params)
+	}
 	return st, err
 }
 

@@ -86,7 +86,7 @@ func (j *Job) Ready(step *Step) (err error) {
 		err = step.Conn.Use(j.Task, step.Shard.Database)
 	}
 	if err == nil && step.Prepared {
-		step.statement, err = step.Conn.Prepare(j.Task, step.SQL, step.InDatabase)
+		step.statement, err = step.Conn.Prepare(j.Task, step.SQL, step.InDatabase, j.paramsOf(step))
 	}
 	return j.Unmask(step.Shard.Host, err)
 }

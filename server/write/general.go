@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/syntax"
 	"github.com/caracal-proxy/caracal/router/writeplan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
@@ -49,9 +50,23 @@ func check(j *session.Job) error {
 	if err != nil {
 		return err
 	}
-	if a.Tree.Rows != nil || a.Tree.Query.Limit != nil || j.Variable("sql_safe_updates") != "ON" {
+	if a.Tree.Rows != nil || j.Variable("sql_safe_updates") != "ON" {
 		return nil
 	}
+	return checkSafe(j)
+}
+
+// checkSafe applies sql_safe_updates, which asks for a key in WHERE or a LIMIT.
+// To MariaDB a LIMIT is no excuse for a DELETE without WHERE.
+func checkSafe(j *session.Job) error {
+	a := j.Plan.Analysis
+	switch q := a.Tree.Query; {
+	case q.Where == nil && !q.From.IsJoin() && (q.Limit == nil || j.Mode.MariaDB && a.Tree.Verb == syntax.Delete):
+		return errUnsafe
+	case q.Limit != nil:
+		return nil
+	}
+	step := j.Step(0)
 	j.Binding.Inline = true
 	step.SQL, step.Prepared = j.Plan.AppendSQL([]byte("EXPLAIN "), &j.Binding, 0), false
 	warnings := *j.Warnings
@@ -67,9 +82,6 @@ func check(j *session.Job) error {
 		if kind := cell(row, "type"); (kind == "ALL" || kind == "index") && slices.ContainsFunc(a.Root.Sources, written) {
 			return errUnsafe
 		}
-	}
-	if a.Tree.Query.Where == nil && !a.Tree.Query.From.IsJoin() {
-		return errUnsafe
 	}
 	return nil
 }

@@ -84,3 +84,14 @@ func TestPipelinedCommandsAreAnsweredInOrder(t *testing.T) {
 		}
 	}
 }
+
+// The servers' prepared statements are shared, and MySQL remembers their parameters' types.
+func TestParameterTypesDoNotOutliveAStatement(t *testing.T) {
+	c := itemCluster(t, harness.Options{Config: "hosts.a.max_connections = 1\nhosts.a.min_connections = 1"})
+	for _, value := range []any{5, "007", 1.5, "É", 6} {
+		results, err := harness.Dial(t, c.Login(0)).QueryPrepared("SELECT ? FROM item WHERE id = 1", value)
+		if harness.Must(t, err); results[0].Cell(0, 0) != fmt.Sprint(value) {
+			t.Errorf("%v came back as %v", value, results[0].Strings())
+		}
+	}
+}
