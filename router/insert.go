@@ -29,6 +29,7 @@ type Insert struct {
 
 	// open, unless empty, says why values must be computed before the rows are sent.
 	open    string
+	columns []string
 	width   int // values in a row
 	key, id int // which of them, or -1
 	set     []syntax.Span
@@ -88,6 +89,7 @@ func (b *builder) insert(s *resolve.Source, in *Insert) {
 		in.open = "the rows of the INSERT depend on each other or on the first shard"
 	}
 	columns := InsertedColumns(t, rows)
+	in.columns = columns
 	in.width, in.key, in.id = len(columns), position(t, columns, t.Key), position(t, columns, in.AutoIncrement)
 	for _, a := range rows.Set {
 		in.set = append(in.set, a.Value.Span)
@@ -313,6 +315,18 @@ func readID(b *Binding, tokens []scan.Token) (uint64, Origin) {
 // AppendKey appends row i's key with parameters as literals, unless its origin is Default.
 func (in *Insert) AppendKey(dst []byte, b *Binding, i int) []byte {
 	return in.appendInline(dst, b, in.value(b, i, in.key))
+}
+
+// AppendConstant appends a row's value for a column, unless that is a default or an expression.
+func (in *Insert) AppendConstant(dst []byte, b *Binding, row Placed, c *catalog.Column) []byte {
+	if c == in.AutoIncrement && row.ID != 0 {
+		return strconv.AppendUint(dst, row.ID, 10)
+	}
+	tokens := in.value(b, row.Index, position(in.Table, in.columns, c))
+	if isDefault(b, tokens) || IsExpression(b.Statement, tokens) {
+		return dst
+	}
+	return in.appendInline(dst, b, tokens)
 }
 
 // AppendID is AppendKey for an AUTO_INCREMENT value whose origin is Expression.

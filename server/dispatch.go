@@ -34,7 +34,7 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 	if j.Plan.Metadata != nil && route.Way != router.Expand {
 		return w.meta.Query(j, route)
 	}
-	if j.Plan.Writes && write.Takes(route) {
+	if j.Plan.Writes && write.Takes(j, route) {
 		return write.Run(j, route)
 	}
 	switch route.Way {

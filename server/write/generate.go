@@ -63,6 +63,9 @@ func (in *insertion) convertIDs(rows []int) error {
 	for n, cell := range cells {
 		r := &in.rows[rows[n]]
 		r.explicit, r.generate = number(cell), cell == nil || len(bytes.Trim(cell, "0")) == 0 && !in.Values.NoAutoValueOnZero
+		if r.explicit == ids.Limit(in.plan.AutoIncrement) && !lenient(in.Job) {
+			r.explicit = 0 // it may have been clamped, and will then be rejected
+		}
 		if r.generate && cell != nil && !lenient(in.Job) && !bytes.ContainsAny(constants[n], "0") {
 			r.generate = false // it is no number, and the server will say so
 		}

@@ -79,6 +79,11 @@ func (in *insertion) run() error {
 		}
 		rows = rows[n:]
 	}
+	if adopts(in.Job, in.plan.Table) {
+		if err := in.adopt(); err != nil {
+			return err
+		}
+	}
 	in.first = uint64(len(in.rows))
 	var err error
 	if in.generatedID, err = in.firstGenerated(); err == nil && in.plan.NewID {
@@ -111,7 +116,7 @@ func (in *insertion) place() error {
 			return err
 		}
 	}
-	if in.many || table.Placer == nil || in.plan.NewKey || in.plan.NewID {
+	if in.many || table.Placer == nil || in.plan.NewKey || in.plan.NewID || adopts(in.Job, table) {
 		in.Atomic(true)
 		if err := in.FixClock(); err != nil {
 			return err

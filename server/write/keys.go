@@ -23,7 +23,7 @@ import (
 const unknown = -1
 
 // placeKeys returns the shard of each of some constants, once stored in a
-// table's key column. For a child without a parent row it is unknown.
+// table's key column. For a child without a parent row it may be unknown.
 func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, error) {
 	shards := slices.Repeat([]int{unknown}, len(keys))
 	var st scan.Statement
@@ -64,7 +64,12 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 	if err != nil || table.Placer != nil {
 		return shards, err
 	}
-	return shards, findParents(j, table, keys, shards)
+	if err = findParents(j, table, keys, shards); !checksForeignKeys(j) {
+		for i := range shards {
+			shards[i] = max(shards[i], 0) // to wait there: see adopts
+		}
+	}
+	return shards, err
 }
 
 func pick[T any](all []T, indexes []int) []T {

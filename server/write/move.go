@@ -136,7 +136,7 @@ type follower struct {
 // to refuse the change or to cascade it. Other children stay where their key belongs.
 func (m *mover) followers(table *catalog.Table) (all []follower) {
 	for _, child := range table.Children {
-		if child.Key != nil && child.Placer == nil && child.ParentColumn != nil {
+		if followsParent(child) {
 			all = append(all, follower{table: child, columns: []string{child.Key.Name}, referenced: []*catalog.Column{child.ParentColumn}})
 		}
 	}

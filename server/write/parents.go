@@ -34,8 +34,7 @@ func read(db *catalog.Database, shard int, format string, args ...any) session.S
 // errOrphan is the error for a child row without a parent: that of its foreign
 // key if it has one, and otherwise a refusal.
 func errOrphan(j *session.Job, table *catalog.Table) error {
-	cause := fmt.Sprintf("no row of %s has the %s that %s.%s names; insert the parent first",
-		table.Parent.Name, table.ParentColumn.Name, table.Name, table.Key.Name)
+	cause := fmt.Sprintf("no row of %s is the one that %s.%s names; insert the parent first", table.Parent.Name, table.Name, table.Key.Name)
 	if checksForeignKeys(j) && slices.ContainsFunc(table.ForeignKeys, func(fk *catalog.ForeignKey) bool {
 		return fk.RefTable == table.Parent.Name && slices.ContainsFunc(fk.Columns, table.IsKey)
 	}) {
@@ -52,7 +51,7 @@ func errOrphan(j *session.Job, table *catalog.Table) error {
 // with locks only for the keys that it missed.
 func findParents(j *session.Job, table *catalog.Table, keys [][]byte, shards []int) error {
 	if table.ParentColumn == nil {
-		return codec.Refuse("a row of %s lives with its parent, but table %s does not exist; create and fill that first", table.Name, table.Parent.Name)
+		return nil
 	}
 	s := parentSearch{Job: j, table: table, shards: map[string]int{}}
 	var distinct [][]byte
@@ -104,21 +103,25 @@ func (s *parentSearch) find(keys [][]byte) error {
 	return err
 }
 
-// ask gives each shard a list of keys, and returns those for which it has a parent.
 func (s *parentSearch) ask(lists [][][]byte, lock string) ([][][]byte, error) {
-	db, p := s.table.Database, atOnce
+	return whoHas(s.Job, s.table.Parent, s.table.ParentColumn, lists, lock)
+}
+
+// whoHas gives each shard a list of constants, and returns those that a column has there.
+func whoHas(j *session.Job, table *catalog.Table, c *catalog.Column, lists [][][]byte, lock string) ([][][]byte, error) {
+	db, p := table.Database, atOnce
 	if lock != "" {
 		p = inTurn
 	}
 	shards := slices.DeleteFunc(allShards(db), func(shard int) bool { return len(lists[shard]) == 0 })
-	column := quote(s.Job, s.table.ParentColumn.Name)
-	replies, err := everywhere(s.Job, db, shards, p, func(shard int) session.Step {
+	column := quote(j, c.Name)
+	replies, err := everywhere(j, db, shards, p, func(shard int) session.Step {
 		var cases []byte
 		for i, key := range lists[shard] {
 			cases = fmt.Appendf(cases, " WHEN %s THEN %d", key, i)
 		}
 		return read(db, shard, "SELECT DISTINCT CAST(CASE %s%s END AS BINARY) FROM %s WHERE %[1]s IN (%[4]s)%s%s",
-			column, cases, physical(s.Job, s.table.Parent, shard), bytes.Join(lists[shard], []byte(",")), allRows, lock)
+			column, cases, physical(j, table, shard), bytes.Join(lists[shard], []byte(",")), allRows, lock)
 	})
 	found := make([][][]byte, len(lists))
 	for _, r := range replies {

@@ -7,19 +7,30 @@ import (
 	"slices"
 
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/syntax"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
 // Takes reports whether a write with the given route is for Run.
-func Takes(route router.Route) bool {
-	return route.Way == router.Scatter || route.Way == router.Broadcast || route.Way == router.Split || route.Way == router.Other
+func Takes(j *session.Job, route router.Route) bool {
+	switch route.Way {
+	case router.Scatter, router.Broadcast, router.Split, router.Other:
+		return true
+	}
+	return route.Way == router.Relay && insertsParents(j)
+}
+
+// insertsParents reports whether the statement inserts rows that must look for their children.
+func insertsParents(j *session.Job) bool {
+	a := j.Plan.Analysis
+	return a != nil && a.Tree.Rows != nil && a.Root.Sources[0].Kind == resolve.Sharded && adopts(j, a.Root.Sources[0].Table)
 }
 
 // Run runs a write.
 func Run(j *session.Job, route router.Route) error {
 	switch a := j.Plan.Analysis; {
-	case route.Way == router.Scatter:
+	case route.Way == router.Scatter && !insertsParents(j):
 		return runAsWritten(j, route)
 	case (route.Way == router.Broadcast || len(a.Sources) > 1) && !locksGaps(j):
 		// Each copy of a global table could be met in another state.

@@ -1,0 +1,95 @@
+package write
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// A dump turns foreign_key_checks off, and loads tables in the order of their
+// names. So in such a session a child row without a parent waits on the first
+// shard, and a parent that is inserted brings its children to itself.
+
+// adopts reports whether new rows of a table must look for their children.
+func adopts(j *session.Job, table *catalog.Table) bool {
+	return slices.ContainsFunc(table.Children, followsParent) && !checksForeignKeys(j)
+}
+
+// followsParent reports whether only its parent row places a row of a child table.
+func followsParent(child *catalog.Table) bool {
+	return child.Key != nil && child.Placer == nil && child.ParentColumn != nil
+}
+
+// adopt brings the children of the inserted rows to them.
+func (in *insertion) adopt() error {
+	for _, child := range in.plan.Table.Children {
+		if !followsParent(child) {
+			continue
+		}
+		for rows := range slices.Chunk(in.rows, keysPerRead) {
+			var keys [][]byte
+			for _, r := range rows {
+				if key := in.plan.AppendConstant(nil, &in.Binding, r.Placed, child.ParentColumn); key != nil {
+					keys = append(keys, key)
+				}
+			}
+			if err := reunite(in.Job, child, keys); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// reunite moves the rows of a child table that have one of some keys to their parents.
+func reunite(j *session.Job, child *catalog.Table, keys [][]byte) error {
+	all := allShards(child.Database)
+	held, err := whoHas(j, child, child.Key, slices.Repeat([][][]byte{keys}, len(all)), "")
+	if err != nil {
+		return err
+	}
+	for from, keys := range held {
+		shards := slices.Repeat([]int{unknown}, len(keys))
+		if err := findParents(j, child, keys, shards); err != nil {
+			return err
+		}
+		bound := map[int][][]byte{}
+		for i, to := range shards {
+			bound[to] = append(bound[to], keys[i])
+		}
+		for _, to := range all {
+			if to == from || bound[to] == nil {
+				continue
+			}
+			where := fmt.Appendf(nil, "%s IN (%s)", quote(j, child.Key.Name), bytes.Join(bound[to], []byte(",")))
+			if err := moveWhere(j, child, where, from, to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// moveWhere is move for a condition in the client's own words, which mean
+// something else in the mover's character set and SQL mode.
+func moveWhere(j *session.Job, table *catalog.Table, where []byte, from, to int) error {
+	form, name := carry.Of(table.Key), quote(j, table.Key.Name)
+	step := read(table.Database, from, "SELECT DISTINCT %s FROM %s WHERE %s%s FOR UPDATE", form.Fetch(name), physical(j, table, from), where, allRows)
+	result, err := j.Exec(&step)
+	if err != nil || len(result.Rows) == 0 {
+		return err
+	}
+	exact := []byte(name + " IN (")
+	for _, row := range result.Rows {
+		if exact, err = form.AppendLiteral(exact, row[0]); err != nil {
+			return err
+		}
+		exact = append(exact, ',')
+	}
+	exact[len(exact)-1] = ')'
+	return move(j, table, exact, from, to)
+}
