@@ -53,6 +53,7 @@ type Conn struct {
 	reply    codec.Reply
 	status   codec.Status
 	outcome  Outcome
+	news     bool // input has come unwatched since the latest Poll
 
 	mariaDB    bool
 	foundRows  bool
@@ -162,7 +163,7 @@ func (c *Conn) Poll(seq byte) (codec.Part, error) { return c.poll(seq, false) }
 func (c *Conn) PollRow() (codec.Part, error) { return c.poll(0, true) }
 
 func (c *Conn) poll(seq byte, wholeRows bool) (part codec.Part, err error) {
-	for c.busy() {
+	for c.news = false; c.busy(); {
 		head := c.awaited[c.answered-c.base]
 		if c.reply.Done() {
 			if len(c.socket.Input()) < codec.HeaderSize {
@@ -240,6 +241,10 @@ func AwaitAny(t *reactor.Task, conns ...*Conn) error {
 		if c.err != nil {
 			return nil // Poll gives what is left of the input, and then the error
 		}
+		if c.news { // which came while the task waited for something else
+			c.news = false
+			return nil
+		}
 		if c.Deadline != reactor.Never && (deadline == reactor.Never || c.Deadline < deadline) {
 			deadline = c.Deadline
 		}
@@ -296,6 +301,7 @@ func (c *Conn) NextRow(t *reactor.Task) (codec.Part, error) {
 // server's last word before it hangs up.
 func (c *Conn) OnInput() {
 	if c.state == connecting || c.Pending() > 0 {
+		c.news = true
 		return
 	}
 	if _, err := c.PollRow(); err != nil || c.busy() {

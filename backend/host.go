@@ -183,7 +183,7 @@ func (g *gate) admits(writable, urgent bool) bool {
 func (g *gate) refusal(host string) error {
 	switch {
 	case g.hold != notHeld:
-		return codec.Errorf(erCannotConnect, "Host '%s' is switching to another primary; try again", host)
+		return codec.Errorf(ErCannotConnect, "Host '%s' is switching to another primary; try again", host)
 	case g.mode == group.Disputed:
 		return codec.Errorf(codec.ErOptionPreventsStatement, "Host '%s' has more than one writable server and no record of which is "+
 			"the primary, so Caracal does not write to it; set read_only on all but one", host)
@@ -191,6 +191,6 @@ func (g *gate) refusal(host string) error {
 		return codec.Errorf(codec.ErOptionPreventsStatement, "The primary of host '%s' is read-only, and no other server has been "+
 			"promoted; make one of them writable", host)
 	}
-	return codec.Errorf(erCannotConnect, "Caracal cannot connect to the primary of host '%s'; its log has the cause. "+
+	return codec.Errorf(ErCannotConnect, "Caracal cannot connect to the primary of host '%s'; its log has the cause. "+
 		"Bring the server back, or promote a replica", host)
 }

@@ -122,7 +122,7 @@ func (p *Pool) borrowPrimary(t *reactor.Task, need Need) (*Conn, error) {
 	}
 	for end := reactor.Never; ; {
 		c, s, err := p.tryPrimary(t, need)
-		if c != nil || err != nil && !Lost(err) && codec.ErrorCode(err) != erCannotConnect {
+		if c != nil || err != nil && !Lost(err) && codec.ErrorCode(err) != ErCannotConnect {
 			return c, err
 		}
 		if end == reactor.Never {

@@ -9,8 +9,8 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
-// erCannotConnect is MySQL's code for a server that another one cannot reach.
-const erCannotConnect = 1429
+// ErCannotConnect is MySQL's code for a server that another one cannot reach.
+const ErCannotConnect = 1429
 
 // server is the connections to one MySQL server for one purpose: a stock on
 // each loop, under one limit. Its methods are safe from any loop.
@@ -118,5 +118,5 @@ func (s *server) lost(cause error) *codec.Error {
 }
 
 func (s *server) unreachable() *codec.Error {
-	return codec.Errorf(erCannotConnect, "Caracal cannot connect to host '%s'; its log has the cause. Try again when the server is back", s.host.Name)
+	return codec.Errorf(ErCannotConnect, "Caracal cannot connect to host '%s'; its log has the cause. Try again when the server is back", s.host.Name)
 }

@@ -271,6 +271,9 @@ func (p *stock) put(c *Conn) {
 // one with a reply unread, or a transaction open.
 func (c *Conn) Release() {
 	c.endLoan()
+	if c.state == borrowed && c.hasSuffix() {
+		c.OnInput() // its reply may have come with the borrower's last
+	}
 	switch {
 	case c.state == closed:
 	case c.state != borrowed:
@@ -282,7 +285,6 @@ func (c *Conn) Release() {
 	case c.hasSuffix() && !c.hasPrefix():
 		c.releasing = true
 		c.Flush()
-		c.OnInput()
 	case c.status.Has(codec.StatusInTrans) || c.hasPrefix() || len(c.socket.Input()) > 0 && !c.busy():
 		c.Close()
 	case c.dirty:

@@ -35,6 +35,7 @@ var workloads = []workload{
 	{name: "update_non_index", drive: script("oltp_update_non_index"), modes: []string{text}, clients: []int{32}},
 	{name: "read_only", drive: script("oltp_read_only"), modes: []string{text}, clients: []int{32}},
 	{name: "read_write", drive: script("oltp_read_write"), modes: []string{text}, clients: []int{32}},
+	{name: "write_only", drive: script("oltp_write_only"), modes: []string{text}, clients: []int{32}},
 	{name: "stream", drive: stream},
 	{name: "top_n", drive: reportOf(topN), reports: true},
 	{name: "grouped_report", drive: reportOf(groupedReport), reports: true},

@@ -21,6 +21,7 @@ func begin(j *session.Job, c *command.Begin) error {
 	j.Begin(txn.Options{ReadOnly: c.Access == command.ReadOnly, ReadWrite: c.Access == command.ReadWrite})
 	switch {
 	case !c.ConsistentSnapshot:
+	case !j.Txn.LacksSnapshot() && j.Mode.MariaDB: // which ignores it silently
 	case !j.Txn.LacksSnapshot():
 		j.Warnings.Add(session.Warning{Level: "Warning", Code: warnSnapshotIgnored, Message: "InnoDB: WITH CONSISTENT SNAPSHOT " +
 			"was ignored because this phrase can only be used with REPEATABLE READ isolation level."})

@@ -24,6 +24,7 @@ type lane struct {
 	conn       *backend.Conn
 	reads      []int
 	sent, done int  // count reads
+	sealed     bool // COMMIT is queued behind its reads
 	stalled    bool // its rows are being left unread
 	relief     int  // bytes that it may spool beyond a queue's memory
 }
@@ -86,6 +87,7 @@ func (f *Fan) send(l *lane) error {
 		l.conn, r.state = r.step.Conn, awaitColumns
 		l.sent++
 	}
+	l.sealed = f.owner && !f.More && !f.Warns && l.sent == len(l.reads) && f.j.Txn.Seal(l.conn)
 	l.conn.Flush()
 	return nil
 }

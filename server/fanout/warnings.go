@@ -14,7 +14,7 @@ func (f *Fan) end(l *lane, r *read) error {
 	if r.state = ended; l.conn.Outcome().Warnings == 0 || r.group == Silent {
 		return nil
 	}
-	if f.warned, r.cleared = true, l.conn.Pending() > 0; r.cleared {
+	if f.warned, r.cleared = true, l.conn.Pending() > 0 || l.sealed; r.cleared {
 		return nil
 	}
 	return f.collect(r)

@@ -50,8 +50,10 @@ func (j *Job) mayWrite() bool {
 // such a one does not yet fix the transaction's view of the data.
 func (j *Job) readsLatest() bool {
 	p := j.Plan
-	return (p.Writes || p.Locking) && !p.StoredFunctions && p.Analysis != nil && len(p.Analysis.Blocks) == 1 &&
-		!slices.ContainsFunc(p.Analysis.Sources, func(s *resolve.Source) bool { return s.Table == nil || !p.Writes && s != p.Analysis.Sources[0] })
+	if p.Analysis == nil || p.StoredFunctions || len(p.Analysis.Blocks) != 1 || len(p.Analysis.Sources) != 1 {
+		return false
+	}
+	return (p.Writes || p.Locking) && p.Analysis.Sources[0].View == nil
 }
 
 // Atomic announces a statement of several steps, before the first: they read

@@ -34,7 +34,9 @@ func (x *Transaction) Commit(t *reactor.Task) error {
 	lost := x.lost()
 	switch {
 	case writers == 0 && x.phase == implicit && !x.locking: // its rows may be with the client already
-		x.Seal()
+		for i := range x.branches {
+			x.Seal(x.branches[i].conn)
+		}
 		x.commitRest(t)
 	case lost != nil:
 		return x.abandon(t, lost)

@@ -47,7 +47,7 @@ func (x *Transaction) Finish(t *reactor.Task, failure error) error {
 func (x *Transaction) recover(t *reactor.Task, failure error) error {
 	for i := range x.branches {
 		b := &x.branches[i]
-		if b.conn.Pending() > 0 && !b.joined && b.pins == 0 {
+		if b.conn.Pending() > 0 && !b.joined && !b.sealed && b.pins == 0 {
 			b.conn.Abort()
 		}
 		b.conn.Interrupt()
@@ -111,7 +111,7 @@ func rolledBack(cause error) error {
 
 // Observe brings the session in line with a statement on one connection that
 // may itself have begun or ended a transaction, as a procedure can.
-func (x *Transaction) Observe() {
+func (x *Transaction) Observe(t *reactor.Task) {
 	for i := range x.branches {
 		b := &x.branches[i]
 		switch {
@@ -119,24 +119,25 @@ func (x *Transaction) Observe() {
 			x.Begin(Options{})
 			x.anchor, b.joined, b.wrote, b.locked = b.host, true, true, true
 		case b.joined && b.ended():
-			x.forget()
+			b.joined = false
+			x.Rollback(t) // the other hosts have only read: see Spread
+			return
 		}
 	}
 }
 
-// Seal announces that a statement has sent its last step. If it only reads, in a
-// transaction of its own, the COMMIT goes out in the same write.
-func (x *Transaction) Seal() {
-	if x.phase != implicit || x.locking {
-		return
+// Seal announces that a statement has queued its last step on a connection. If it
+// only reads, in a transaction of its own, COMMIT is queued too, and nobody waits
+// for that. It reports whether it was: the COMMIT clears the step's warnings.
+func (x *Transaction) Seal(conn *backend.Conn) bool {
+	b := x.branch(conn.Pool().Host())
+	// An interruption could hit the COMMIT, which costs the connection: so not a pinned one.
+	if x.phase != implicit || x.locking || !b.joined || b.locked || b.pins != 0 || conn.Err() != nil {
+		return false
 	}
-	for i := range x.branches {
-		// An interruption could hit the COMMIT, which would cost the connection.
-		if b := &x.branches[i]; b.joined && !b.locked && b.pins == 0 && b.conn.Err() == nil {
-			b.conn.Suffix("COMMIT")
-			b.part = part{}
-		}
-	}
+	conn.Suffix("COMMIT")
+	x.snapshot, b.part = false, part{sealed: true}
+	return true
 }
 
 // forget ends the transaction, once no server has any of it open.
@@ -158,11 +159,11 @@ func (x *Transaction) forget() {
 	}
 }
 
-// leaveReplicas keeps what follows a READ ONLY transaction, in the statement that
-// ends it, off the replicas that it ran on.
+// leaveReplicas keeps the rest of a statement off the replicas that it has used, as
+// after the end of a READ ONLY transaction.
 func (x *Transaction) leaveReplicas() {
 	x.branches = slices.DeleteFunc(x.branches, func(b branch) bool {
-		leave := b.conn.Pool().Replica() && b.pins == 0
+		leave := b.conn.Pool().Replica() && b.pins == 0 && !b.joined
 		if leave {
 			b.conn.Release()
 		}

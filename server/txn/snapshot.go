@@ -24,6 +24,7 @@ func (x *Transaction) openSnapshot(t *reactor.Task, need backend.Need) error {
 	if x.wanted = nil; !x.LacksSnapshot() {
 		return nil
 	}
+	x.leaveReplicas() // gates say nothing about them
 	x.chooseAnchor(hosts[0])
 	for _, host := range slices.Sorted(slices.Values(hosts)) {
 		if _, err := x.conn(t, x.coordinator.hosts[host].Primary(t), need); err != nil {

@@ -96,6 +96,7 @@ type part struct {
 	joined   bool
 	xid      string // if it is an XA branch
 	prepared bool
+	sealed   bool // it has left, with its COMMIT queued behind its reads
 	manual   bool // autocommit is off
 	locked   bool // it may hold row locks
 	wrote    bool
@@ -123,9 +124,11 @@ func (x *Transaction) Options() Options { return x.options }
 // a connection.
 func (x *Transaction) Holding() bool { return x.phase != none || len(x.branches) > 0 }
 
-// Spread reports whether the transaction has reached a host other than pool's.
+// Spread reports whether the transaction has reached other hosts in such a way
+// that pool's could not commit it alone, as a procedure there might try to.
 func (x *Transaction) Spread(pool *backend.Pool) bool {
-	return slices.ContainsFunc(x.branches, func(b branch) bool { return b.joined && b.host != pool.Host() })
+	host := pool.Host()
+	return slices.ContainsFunc(x.branches, func(b branch) bool { return b.joined && b.host != host && (b.locked || x.anchor != host) })
 }
 
 // Begin opens the client's transaction; none may be open. No server hears of
@@ -200,7 +203,7 @@ func (x *Transaction) Conn(t *reactor.Task, pool *backend.Pool, need backend.Nee
 	if err := x.lost(); err != nil {
 		return nil, err
 	}
-	if x.wanted != nil {
+	if x.wanted != nil && !slices.ContainsFunc(x.branches, func(b branch) bool { return b.conn.Pending() > 0 }) {
 		if err := x.openSnapshot(t, need); err != nil {
 			return nil, err
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // stalledAfter is how long a wait must last to be suspected of being a deadlock.
-const stalledAfter = 500 * time.Millisecond
+const stalledAfter = time.Second
 
 // watch looks now and then at a session that holds several hosts, and tells the
 // deadlock detector if it is stalled. Statements pay nothing for it.

@@ -39,6 +39,7 @@ type Link struct {
 	down    bool
 	pipes   map[*pipe]bool
 	traps   []*trap
+	tap     func([]byte)
 }
 
 // pipe is one connection through a link.
@@ -111,6 +112,10 @@ func (l *Link) On(trigger Trigger, action func()) <-chan struct{} {
 	return t.done
 }
 
+// Tap shows f each read that is on its way to the server, one at a time. It may
+// overwrite the bytes. Nil ends it.
+func (l *Link) Tap(f func(read []byte)) { l.change(func() { l.tap = f }) }
+
 func (l *Link) change(f func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -177,6 +182,9 @@ func (l *Link) admit(p *pipe, direction Direction, seen []byte, old int) *trap {
 	defer l.mu.Unlock()
 	for l.pipes[p] && (l.frozen || p.held) {
 		l.changed.Wait()
+	}
+	if l.tap != nil && direction == ToServer && len(seen) > old {
+		l.tap(seen[old:])
 	}
 	for i, t := range l.traps {
 		from := max(0, old-len(t.Text)+1)

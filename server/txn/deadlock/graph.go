@@ -7,7 +7,7 @@ import (
 )
 
 // overdue is the wait after which a suspect no longer gets the benefit of the doubt.
-const overdue = 1500 * time.Millisecond
+const overdue = 2 * time.Second
 
 // waiter is a stalled session as instances tell each other of it, in JSON.
 type waiter struct {

@@ -17,6 +17,8 @@ const (
 	closePatience = 8 * time.Second
 	// OpenPatience bounds what a reader does while the gates are closed.
 	OpenPatience = 2 * time.Second
+	// contendedClosings is how many closings expect a gate to be taken, once one was.
+	contendedClosings = 16
 )
 
 // closings lets the readers of all loops share closings of the gates.
@@ -24,6 +26,8 @@ type closings struct {
 	mu   sync.Mutex
 	next *closing // which new readers join
 	busy bool     // a keeper runs
+	// contended counts the closings that are to do without snatch. It is the keeper's.
+	contended int
 }
 
 // closing is one spell of closed gates. The fields are guarded by closings.mu.
@@ -40,6 +44,7 @@ type stage uint8
 const (
 	gathering stage = iota
 	shut            // no commit is half done, and none can begin
+	ending          // the gates are opening
 	over
 )
 
@@ -62,13 +67,14 @@ func (b *Book) Quiet(t *reactor.Task, open func() error) error {
 	for c.stage == gathering && t.Err() == nil {
 		s.wait(t, reactor.Never)
 	}
-	var err error
-	if c.stage == shut {
+	err := t.Err()
+	if err == nil && c.stage == shut {
 		s.mu.Unlock()
 		err = open()
 		s.mu.Lock()
-	} else {
-		err = cmp.Or(c.err, t.Err())
+	}
+	if err == nil && c.stage != shut {
+		err = cmp.Or(c.err, noSnapshot(errors.New("a server was too slow to open it")))
 	}
 	if c.opening--; c.opening == 0 && c.stage == shut {
 		wake(c.keeper)
@@ -79,6 +85,13 @@ func (b *Book) Quiet(t *reactor.Task, open func() error) error {
 	err = cmp.Or(err, c.err)
 	s.mu.Unlock()
 	return err
+}
+
+func noSnapshot(cause error) error {
+	if cause == nil || codec.ErrorCode(cause) == codec.ErNotSupportedYet {
+		return cause
+	}
+	return codec.Errorf(codec.ErLockWaitTimeout, "Caracal could not take a snapshot across hosts (%s); try again", Cause(cause))
 }
 
 // wait lets go of the mutex while the task waits.
@@ -109,18 +122,12 @@ func (b *Book) keepGates(t *reactor.Task) {
 			for end := reactor.After(OpenPatience); c.opening > 0 && reactor.Now() < end; {
 				s.wait(t, end)
 			}
-			if c.opening > 0 {
-				err = errors.New("a server was too slow to open it")
-			}
+			c.stage = ending
 		}
 		s.mu.Unlock()
 		err = cmp.Or(err, openGates(t, gates))
 		s.mu.Lock()
-		if c.stage = over; codec.ErrorCode(err) == codec.ErNotSupportedYet {
-			c.err = err
-		} else if err != nil {
-			c.err = codec.Errorf(codec.ErLockWaitTimeout, "Caracal could not take a snapshot across hosts (%s); try again", Cause(err))
-		}
+		c.stage, c.err = over, noSnapshot(err)
 		wake(c.readers...)
 		more = s.next != nil
 		s.busy = more
@@ -129,8 +136,8 @@ func (b *Book) keepGates(t *reactor.Task) {
 }
 
 // closeGates locks every gate, and waits for the commits that are past theirs.
-// It returns the connections that it took, even with an error. All instances go
-// through the hosts in one order, so they cannot deadlock.
+// It returns the connections that it took, even with an error. All instances wait
+// for gates in one order, so they cannot deadlock.
 func (b *Book) closeGates(t *reactor.Task) (gates []*backend.Conn, err error) {
 	ledgers := make([][]*Ledger, len(b.hosts))
 	for i, h := range b.hosts {
@@ -140,26 +147,65 @@ func (b *Book) closeGates(t *reactor.Task) (gates []*backend.Conn, err error) {
 	}
 	deadline := reactor.After(closePatience)
 	for _, h := range b.hosts {
-		conn, err := h.borrow(t)
+		conn, err := h.borrow(t, false)
 		if err != nil {
 			return gates, err
 		}
 		conn.Deadline, gates = deadline, append(gates, conn)
 	}
-	for i, conn := range gates {
-		conn.Leash()
-		conn.Prefix("BEGIN")
-		for _, l := range ledgers[i] {
-			result, err := conn.Exec(t, "SELECT 1 FROM "+l.gate+" FOR UPDATE")
-			if codec.ErrorCode(err) == codec.ErNoSuchTable || err == nil && len(result.Rows) == 0 {
-				err = l.gone()
-			}
-			if err != nil {
-				return gates, err
-			}
+	held := 0
+	if b.closings.contended = max(b.closings.contended-1, 0); b.closings.contended == 0 {
+		if held = snatch(t, gates, ledgers); held < len(gates) {
+			b.closings.contended = contendedClosings
+		}
+	}
+	for i := held; i < len(gates); i++ {
+		sendLocks(gates[i], ledgers[i], "")
+		if err := readLocks(t, gates[i], ledgers[i]); err != nil {
+			return gates, err
 		}
 	}
 	return gates, b.drain(t, gates, deadline)
+}
+
+// snatch tries all gates in one round trip, without waiting for any. It returns how
+// many of the first it got, and has let go of the rest.
+func snatch(t *reactor.Task, gates []*backend.Conn, ledgers [][]*Ledger) (held int) {
+	for i, conn := range gates {
+		sendLocks(conn, ledgers[i], " NOWAIT")
+	}
+	for i, conn := range gates {
+		if readLocks(t, conn, ledgers[i]) == nil && held == i {
+			held++
+		} else if conn.Err() == nil {
+			conn.Suffix("ROLLBACK")
+			conn.Flush()
+		}
+	}
+	return held
+}
+
+func sendLocks(conn *backend.Conn, ledgers []*Ledger, option string) {
+	if conn.Err() != nil {
+		return
+	}
+	conn.Leash()
+	conn.Prefix("BEGIN")
+	for _, l := range ledgers {
+		backend.Send(conn, codec.ComQuery, "SELECT 1 FROM "+l.gate+" FOR UPDATE"+option)
+	}
+	conn.Flush()
+}
+
+func readLocks(t *reactor.Task, conn *backend.Conn, ledgers []*Ledger) (failure error) {
+	for _, l := range ledgers {
+		result, err := conn.Read(t)
+		if codec.ErrorCode(err) == codec.ErNoSuchTable || err == nil && len(result.Rows) == 0 {
+			err = l.gone()
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return failure
 }
 
 // drain waits until no host has a branch of ours prepared.
@@ -175,6 +221,9 @@ func (b *Book) drain(t *reactor.Task, gates []*backend.Conn, deadline reactor.In
 			_ = t.Sleep(min(time.Duration(tries)*100*time.Microsecond, pollPause)) // nothing cancels this task
 		}
 		for _, conn := range gates {
+			if err := conn.Err(); err != nil {
+				return err
+			}
 			conn.Query([]byte(listSQL))
 			conn.Flush()
 		}

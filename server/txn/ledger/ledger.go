@@ -53,6 +53,7 @@ type host struct {
 
 	loading reactor.Mutex
 	loaded  atomic.Pointer[loaded]
+	stale   atomic.Bool // its recovery is to load again
 	hurried atomic.Bool // somebody waits for recovery here
 }
 
@@ -153,8 +154,13 @@ func (h *host) load(t *reactor.Task) ([]*Ledger, error) {
 	return ledgers, err
 }
 
+// unfit explains why a host has no ledger, unless the cause will pass by itself.
 func (h *host) unfit(cause error) error {
-	return codec.Refuse("Host '%s' cannot take part in a commit or snapshot across hosts (%s). It must be up and writable, and "+
+	switch codec.ErrorCode(cause) {
+	case codec.ErNetRead, codec.ErConCount, codec.ErQueryInterrupted, backend.ErCannotConnect:
+		return cause
+	}
+	return codec.Refuse("Host '%s' cannot take part in a commit or snapshot across hosts (%s). It must be writable, and "+
 		"Caracal's account needs CREATE on its shards and, on MySQL, XA_RECOVER_ADMIN", h.name, Cause(cause))
 }
 
@@ -167,7 +173,7 @@ func Cause(err error) string {
 }
 
 func (h *host) discover(t *reactor.Task) (ledgers []*Ledger, err error) {
-	conn, err := h.borrow(t)
+	conn, err := h.borrow(t, false)
 	if err != nil {
 		return nil, err
 	}
@@ -207,8 +213,8 @@ func (h *host) create(t *reactor.Task) error {
 }
 
 // borrow returns a reserved connection to the host's primary, with a deadline.
-func (h *host) borrow(t *reactor.Task) (*backend.Conn, error) {
-	conn, err := h.backend.Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain, Patience: patience})
+func (h *host) borrow(t *reactor.Task, writable bool) (*backend.Conn, error) {
+	conn, err := h.backend.Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain, Writable: writable, Patience: patience})
 	if err == nil {
 		conn.Deadline = reactor.After(patience)
 	}
@@ -216,7 +222,7 @@ func (h *host) borrow(t *reactor.Task) (*backend.Conn, error) {
 }
 
 func (h *host) exec(t *reactor.Task, sql string) (*backend.Result, error) {
-	conn, err := h.borrow(t)
+	conn, err := h.borrow(t, false)
 	if err != nil {
 		return nil, err
 	}
@@ -249,7 +255,7 @@ func (g Global) Decide(t *reactor.Task, conn *backend.Conn) error {
 // locking read fails for as long as the deciding transaction is open, and once
 // that has ended, the row is there or never will be. An error is never "no".
 func (g Global) committed(t *reactor.Task) (bool, error) {
-	conn, err := g.Ledger.host.borrow(t)
+	conn, err := g.Ledger.host.borrow(t, true) // a server that is still read-only may still be catching up
 	if err != nil {
 		return false, err
 	}

@@ -77,6 +77,9 @@ func (r *recovery) sweep(t *reactor.Task) error {
 	before := r.seen
 	r.seen = nil
 	_, unfit := r.host.ledgers(t)
+	if r.host.stale.Swap(false) {
+		_, unfit = r.host.load(t)
+	}
 	branches, err := r.host.prepared(t)
 	if err != nil {
 		return err
@@ -84,7 +87,7 @@ func (r *recovery) sweep(t *reactor.Task) error {
 	r.seen = map[string]bool{}
 	var unreachable []*Ledger
 	for _, b := range branches {
-		ledger := r.ledgerOf(t, b)
+		ledger := r.ledgerOf(b)
 		attached, old := before[b.xid]
 		switch {
 		case ledger == nil:
@@ -105,7 +108,7 @@ func (r *recovery) sweep(t *reactor.Task) error {
 
 // ledgerOf returns nil for another deployment's branch. An unknown ledger is
 // looked for now and then, in case another instance has made it.
-func (r *recovery) ledgerOf(t *reactor.Task, b branch) *Ledger {
+func (r *recovery) ledgerOf(b branch) *Ledger {
 	const pause, most = 2 * time.Second, 1024
 	if l := r.book.find(b.ledger); l != nil {
 		return l
@@ -114,12 +117,13 @@ func (r *recovery) ledgerOf(t *reactor.Task, b branch) *Ledger {
 		if len(r.strangers) == most {
 			clear(r.strangers)
 		}
-		t.Fork(len(r.book.hosts), func(t *reactor.Task, i int) {
-			_, _ = r.book.hosts[i].load(t) // that host's own recovery complains
-		})
 		r.strangers[b.ledger] = reactor.Now()
+		for _, h := range r.book.hosts {
+			h.stale.Store(true)
+			h.hurried.Store(true)
+		}
 	}
-	return r.book.find(b.ledger)
+	return nil
 }
 
 // finish commits or rolls back a branch, if its transaction has been decided.
@@ -155,7 +159,7 @@ func (h *host) connected(t *reactor.Task, id string) bool {
 }
 
 func (h *host) prepared(t *reactor.Task) ([]branch, error) {
-	conn, err := h.borrow(t)
+	conn, err := h.borrow(t, false)
 	if err != nil {
 		return nil, err
 	}
@@ -205,7 +209,8 @@ func (b *Book) Await(t *reactor.Task, g Global, hosts []string) {
 		for end := reactor.After(finishPatience); reactor.Now() < end; _ = t.Sleep(pollPause) {
 			h.hurried.Store(true)
 			branches, err := h.prepared(t)
-			if err != nil || !slices.ContainsFunc(branches, func(b branch) bool { return b.transaction == g.id }) {
+			// What broke the branch's connection may have broken this one too.
+			if !backend.Lost(err) && !slices.ContainsFunc(branches, func(b branch) bool { return b.transaction == g.id }) {
 				return
 			}
 		}
