@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/gather"
+	"github.com/caracal-proxy/caracal/server/meta"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
 	"github.com/caracal-proxy/caracal/server/write"
@@ -41,7 +42,7 @@ func (w *worker) describe(j *session.Job) (*backend.Definition, error) {
 		return w.describe(sub)
 	}
 	if j.Plan.Command != nil {
-		return placeholders(j, &backend.Definition{}), preparable(j)
+		return placeholders(j, &backend.Definition{Columns: meta.Columns(j)}), preparable(j)
 	}
 	known := &shapeOf(j.Plan).description
 	if known.until > reactor.Now() && known.state.Equal(j.State) && bytes.Equal(known.text, j.Statement.Original) {

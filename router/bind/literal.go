@@ -22,11 +22,12 @@ func AppendSigned(dst []byte, v int64) []byte {
 }
 
 // AppendText appends s, which is UTF-8, as a constant of the type that the
-// server's own names have; VERSION() lends it their standing among collations.
+// server's own names have; VERSION() lends it their charset, which MySQL warns
+// of when it is named, and their standing among collations.
 // It reads the same in every charset and SQL mode.
 func AppendText(dst []byte, s string) []byte {
 	const digits = "0123456789abcdef"
-	dst = append(dst, "CONCAT(LEFT(VERSION(),0),_utf8mb3 X'"...)
+	dst = append(dst, "CONCAT(LEFT(VERSION(),0),_utf8mb4 X'"...)
 	for i := range len(s) {
 		dst = append(dst, digits[s[i]>>4], digits[s[i]&15])
 	}

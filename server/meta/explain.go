@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"strings"
+
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
@@ -40,12 +42,27 @@ func (s *Service) Explain(j *session.Job, c *command.Explain, sub *session.Job, 
 	if err != nil {
 		return err
 	}
+	constants := schemaConstants(sub, step.Shard.Host)
 	for _, row := range result.Rows {
 		for i, cell := range row {
-			if cell != nil {
-				row[i] = []byte(j.Cluster.Unmask(step.Shard.Host, 0, " "+string(cell))[1:])
+			if cell != nil { // the space lets a name stand first
+				row[i] = []byte(constants.Replace(j.Cluster.Unmask(step.Shard.Host, 0, " "+string(cell))[1:]))
 			}
 		}
 	}
+	for i := range j.Warnings.List {
+		j.Warnings.List[i].Message = constants.Replace(j.Warnings.List[i].Message)
+	}
 	return give(j, step.Shard.Host, result)
+}
+
+// schemaConstants renames the databases that a query of information_schema was given as strings.
+func schemaConstants(j *session.Job, host string) *strings.Replacer {
+	var pairs []string
+	for _, name := range j.Login.User.Databases {
+		if first := j.Cluster.Config.Databases[name].Shards[0]; j.Plan.Metadata != nil && first.Host == host {
+			pairs = append(pairs, "'"+first.Database+"'", "'"+name+"'")
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }

@@ -77,7 +77,7 @@ func (q *query) totals(u *use, databases, columns []string) (map[string]string, 
 		}
 	}
 	for column, whens := range cases {
-		cases[column] = fmt.Sprintf("CASE CAST(CONCAT_WS(_utf8mb3'/',TABLE_SCHEMA,%s) AS BINARY)%s ELSE %s END",
+		cases[column] = fmt.Sprintf("CASE CAST(CONCAT_WS(_utf8mb4'/',TABLE_SCHEMA,%s) AS BINARY)%s ELSE %s END",
 			strings.Join(u.figuresBy, ","), whens, quote(column, q.Mode))
 	}
 	return cases, nil
@@ -99,7 +99,7 @@ func gatherFigures(j *session.Job, view string, sharded []*catalog.Table) (map[s
 		names[i] = t.Name
 	}
 	fields := []string{
-		"CONCAT_WS(_utf8mb3'/'," + strings.Join(tables[view].figuresBy, ",") + ")",
+		"CONCAT_WS(_utf8mb4'/'," + strings.Join(tables[view].figuresBy, ",") + ")",
 		"TABLE_ROWS", "DATA_LENGTH", "INDEX_LENGTH", "DATA_FREE", "0", "UPDATE_TIME",
 	}
 	if view == "TABLES" {

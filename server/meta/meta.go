@@ -77,10 +77,11 @@ func ask(j *session.Job, shard catalog.Shard, fields []string, from string) ([][
 }
 
 // literal returns text as a constant that reads the same in every charset and
-// SQL mode. Like the server's own names, it has no character beyond U+FFFF.
+// SQL mode. It has no character beyond U+FFFF, so that it fits the server's
+// columns of names. To name their charset, utf8mb3, would earn a warning.
 func literal(text string) string {
 	if !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > 'z' || c == '\'' || c == '\\' }) {
-		return "_utf8mb3'" + text + "'"
+		return "_utf8mb4'" + text + "'"
 	}
 	narrowed := strings.Map(func(c rune) rune {
 		if c > 0xffff {
@@ -88,7 +89,7 @@ func literal(text string) string {
 		}
 		return c
 	}, text)
-	return "_utf8mb3 X'" + hex.EncodeToString([]byte(narrowed)) + "'"
+	return "_utf8mb4 X'" + hex.EncodeToString([]byte(narrowed)) + "'"
 }
 
 func literalOrNull(cell []byte) string {

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -43,7 +44,8 @@ func overlay(j *session.Job, c *command.Show, sql string, own map[string]string)
 
 	var rows []string
 	for _, name := range slices.Sorted(maps.Keys(own)) {
-		rows = append(rows, "SELECT "+literal(name)+" AS Variable_name,"+literal(own[name])+" AS `Value`")
+		// CONVERT gives a constant the standing of a column among collations.
+		rows = append(rows, fmt.Sprintf("SELECT CONVERT(%s USING utf8mb4) AS Variable_name,CONVERT(%s USING utf8mb4) AS `Value`", literal(name), literal(own[name])))
 	}
 	if c.Like != 0 {
 		filter = " WHERE Variable_name" + filter

@@ -145,6 +145,22 @@ func (s *site) sameAsOneServer(t *testing.T) {
 		}
 	}
 
+	for _, sql := range append(lines(listings), lines(queries)...) {
+		if got, want := sameColumns(t, proxy, reference, sql); got.Warnings != want.Warnings {
+			t.Errorf("%s: %d warnings, not %d: %s", sql, got.Warnings, want.Warnings, text(t, proxy, "SHOW WARNINGS"))
+		}
+	}
+
+	for _, sql := range append(lines(listings), "SHOW TABLES WHERE Tables_in_shop = ?", "SELECT table_name FROM information_schema.tables WHERE table_schema = ?") {
+		got, err := proxy.Prepare(sql)
+		harness.Must(t, err)
+		want, err := reference.Prepare(sql)
+		harness.Must(t, err)
+		if want.Columns != nil && !slices.Equal(wire.Result{Columns: got.Columns}.Names(), wire.Result{Columns: want.Columns}.Names()) {
+			t.Errorf("%s is prepared with\n%v, not\n%v", sql, describe(got.Columns), describe(want.Columns))
+		}
+	}
+
 	// These have times, which differ.
 	for _, sql := range []string{
 		"SHOW TABLE STATUS", "SHOW TRIGGERS", "SHOW CREATE TRIGGER stamp", "SHOW FUNCTION STATUS LIKE 'TWICE'", "SHOW PROCEDURE STATUS WHERE Db = 'shop'",
@@ -337,7 +353,7 @@ func (s *site) explain(t *testing.T) {
 		if plan := text(t, conn, sql); plan == "" || s.hidden.MatchString(plan) {
 			t.Errorf("%s: the plan is %s", sql, plan)
 		}
-		if notes := text(t, conn, "SHOW WARNINGS"); s.hidden.MatchString(notes) && !strings.Contains(sql, "information_schema") {
+		if notes := text(t, conn, "SHOW WARNINGS"); strings.Contains(notes, s.Shards[0].Name) || strings.Contains(notes, second) {
 			t.Errorf("%s: the notes are %s", sql, notes)
 		}
 	}
