@@ -1,7 +1,6 @@
 package gatherplan
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -58,7 +57,7 @@ func (p *planner) shipBlock(rb *resolve.Block) {
 		return
 	}
 	b.prepare()
-	if !b.group() {
+	if b.groupsByKey() || !b.group() {
 		b.grouped, b.groups, b.partials, b.counted, b.whole = false, nil, nil, nil, false
 	}
 	having, filtered := b.having()
@@ -196,7 +195,7 @@ func (b *block) hasQuotient(e *syntax.Expr) (found bool) {
 // top returns the ORDER BY and LIMIT under which each shard sends its first rows, or nil.
 func (b *block) top(filtered bool) (pieces []splice.Piece) {
 	q := b.Query
-	rowsStay := !b.Grouped() && (!q.Distinct || b.grouped) || b.whole && !q.Distinct
+	rowsStay := !b.Grouped() && (!q.Distinct || b.grouped || b.groupsByKey()) || b.whole && !q.Distinct
 	if q.Limit == nil || !filtered || !rowsStay || b.Windowed || b.a.CalcFoundRows {
 		return nil
 	}
@@ -283,21 +282,55 @@ func (b *block) hold(c resolve.Column, shown bool) bool {
 	return true
 }
 
+// keyColumns returns the primary key of the block's only table, or nil.
+func (b *block) keyColumns() (columns []resolve.Column) {
+	if len(b.Sources) > 1 || b.Sources[0] != b.first {
+		return nil
+	}
+	for _, part := range keyOf(b.first.Table) {
+		if part.Prefix > 0 {
+			return nil
+		}
+		columns = append(columns, resolve.Column{Source: b.first, Name: strings.ToLower(part.Column.Name)})
+	}
+	return columns
+}
+
+// ownKey gives a copy whose rows are those of one table that table's key, and
+// returns its cells. The final statement then gets the plan, and so the column
+// types, that it would get on one server.
+func (b *block) ownKey() (names []string) {
+	for _, column := range b.keyColumns() {
+		if b.grouped {
+			return nil
+		}
+		b.hold(column, false)
+		names = append(names, cellName(slices.IndexFunc(b.cells, func(held cell) bool { return held.column == column })))
+	}
+	return names
+}
+
+// groupsByKey reports whether each row of the block's only table is a group of its own.
+func (b *block) groupsByKey() bool {
+	key := b.keyColumns()
+	return key != nil && !slices.ContainsFunc(key, func(c resolve.Column) bool { return !b.groupsBy(c) })
+}
+
 // place adds the cell by which the copy keeps its rows in the order in which one
 // server would mostly meet them. That decides ties, and which of several equal
 // strings stands for a group.
-func (b *block) place() (name string) {
+func (b *block) place() (names []string) {
 	s := b.Sources[0]
 	if s.Table == nil || s.Table.Primary == nil || s.Nullable || !resolve.IsInteger(s.Table.Primary.Parts[0].Column) ||
 		b.grouped && !slices.ContainsFunc(b.cells, func(c cell) bool { return c.shown }) {
-		return ""
+		return nil
 	}
 	sql := b.columnSQL(resolve.Column{Source: s, Name: b.catalogText(s.Table.Primary.Parts[0].Column.Name)})
 	fetch := sql
 	if b.grouped {
 		fetch = "MIN(" + sql + ")"
 	}
-	return b.addCell(cell{value: []splice.Piece{splice.Text(sql)}, fetch: []splice.Piece{splice.Text(fetch)}})
+	return []string{b.addCell(cell{value: []splice.Piece{splice.Text(sql)}, fetch: []splice.Piece{splice.Text(fetch)}})}
 }
 
 func cellName(i int) string { return "_c" + strconv.Itoa(i+1) }
@@ -310,15 +343,19 @@ func (b *block) addCell(c cell) (name string) {
 // emit makes the copy, and puts it into the final statement.
 func (b *block) emit(uses []*syntax.Expr, having, top []splice.Piece) {
 	c := b.newCopy(b.first.Database, b.first.Table.Name)
+	key := b.ownKey()
+	b.out.Rewritten = true
 	for i, held := range b.cells {
 		c.columns[held.column] = cellName(i)
 	}
 	b.rewrite(c, uses)
-	place := b.place()
+	if c.Numbered = key == nil; c.Numbered {
+		key = append(b.place(), "_n")
+		c.Set, c.definitions = b.grouped && len(b.partials) == 0 && len(key) == 1, []string{"_n BIGINT NOT NULL"}
+	}
 	if b.cells == nil {
 		b.addCell(cell{value: []splice.Piece{splice.Text("1")}, fetch: []splice.Piece{splice.Text("1")}})
 	}
-	c.Set, c.Numbered = b.grouped && len(b.partials) == 0 && place == "", true
 
 	head, values := []splice.Piece{}, []splice.Piece{}
 	for i, held := range b.cells {
@@ -329,8 +366,10 @@ func (b *block) emit(uses []*syntax.Expr, having, top []splice.Piece) {
 		head, values = append(append(append(head, opening), held.fetch...), alias), append(append(append(values, opening), held.value...), alias)
 		c.names, c.Forms = append(c.names, cellName(i)), append(c.Forms, held.form)
 	}
-	c.names, c.leading = append(c.names, "_n"), cmp.Or(place, "_n")
-	c.definitions = []string{"_n BIGINT NOT NULL", "PRIMARY KEY (" + strings.TrimPrefix(place+",_n", ",") + ")"}
+	if c.Numbered {
+		c.names = append(c.names, "_n")
+	}
+	c.leading, c.definitions = key[0], append(c.definitions, "PRIMARY KEY ("+strings.Join(key, ",")+")")
 	c.shape = b.shape(b.render(b.e, values...), b.render(b.e, splice.Tokens(b.Query.From.Span)))
 
 	head = slices.Concat([]splice.Piece{splice.Text("SELECT ")}, head, []splice.Piece{splice.Text(" FROM "), splice.Tokens(b.Query.From.Span)})

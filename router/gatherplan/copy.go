@@ -72,10 +72,11 @@ func (c *Copy) AppendFetch(dst []byte, shard int, filters []*Filter) []byte {
 
 // AppendExplain appends the statement that estimates a shard's rows. It locks none.
 func (c *Copy) AppendExplain(dst []byte, shard int) []byte {
+	explain := "EXPLAIN FORMAT=TRADITIONAL "
 	if c.binding.Statement.Mode.MariaDB {
-		return c.head.Append(append(dst, "EXPLAIN EXTENDED "...), c.binding, shard)
+		explain = "EXPLAIN EXTENDED "
 	}
-	return c.head.Append(append(dst, "EXPLAIN FORMAT=TRADITIONAL "...), c.binding, shard)
+	return c.tail.Append(c.head.Append(append(dst, explain...), c.binding, shard), c.binding, shard)
 }
 
 // Create returns the statement that makes the table, with or without indexes

@@ -41,6 +41,8 @@ type Plan struct {
 	Copies []*Copy
 	// Final is the statement to run there, as for shard 0.
 	Final *splice.Template
+	// Rewritten says that Final has other columns or aggregates than the client wrote.
+	Rewritten bool
 	// Describable says that Home's server can prepare the client's statement as it is.
 	Describable bool
 }

@@ -168,8 +168,7 @@ func dropRepeated(d *session.Diagnostics, n int) {
 // origin that it has in the client's statement. The type is that of the rows.
 func (r *run) redefine() func(*codec.Column) {
 	const keys = codec.FlagPrimaryKey | codec.FlagUniqueKey | codec.FlagMultipleKey | codec.FlagAutoIncrement | codec.FlagPartKey
-	rewritten := slices.ContainsFunc(r.plan.Copies, func(c *gatherplan.Copy) bool { return c.Numbered })
-	next := 0
+	rewritten, next := r.plan.Rewritten, 0
 	return func(c *codec.Column) {
 		if next++; next > len(r.described) {
 			for _, copied := range r.plan.Copies {
