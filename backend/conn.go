@@ -329,6 +329,7 @@ func (c *Conn) lose(cause error) error {
 	if c.err == nil {
 		if c.state != connecting && !errors.Is(cause, reactor.ErrStopped) {
 			c.pool.server.log.Warn("lost a connection", "error", cause)
+			c.pool.server.lostAt.Store(int64(reactor.Now()))
 		}
 		c.shut(c.pool.server.lost(cause))
 	}
@@ -365,7 +366,7 @@ func (c *Conn) Close() {
 	c.shut(errClosed)
 }
 
-var errClosed = codec.Errorf(codec.ErNetRead, "Caracal closed its connection to the server")
+var errClosed = lostError("Caracal closed its connection to the server")
 
 // errorOf returns the error in a PartErr, or says that the part was unexpected.
 func errorOf(part codec.Part) error {

@@ -70,7 +70,9 @@ func (p *stock) kill(t *reactor.Task, verb string, id uint32) error {
 		c.Release()
 	}
 	if err != nil && codec.ErrorCode(err) != codec.ErNoSuchThread {
-		p.server.log.Warn("cannot cancel a statement", "error", err)
+		if codec.ErrorCode(err) != ErCannotConnect { // which is logged once for all
+			p.server.log.Warn("cannot cancel a statement", "error", err)
+		}
 		return err
 	}
 	return nil

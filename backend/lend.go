@@ -208,10 +208,4 @@ func exhausted(host string, waited time.Duration) error {
 
 // Lost reports whether an error means that a connection has ended. A write
 // that ends so may or may not have taken effect.
-func Lost(err error) bool {
-	switch codec.ErrorCode(err) {
-	case codec.ErNetRead, codec.ErServerShutdown, codec.ErConnectionKilled:
-		return true
-	}
-	return false
-}
+func Lost(err error) bool { return codec.ErrorCode(err) == codec.ErNetRead }

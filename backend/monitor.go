@@ -175,7 +175,7 @@ func (m *monitor) follow(p *pulse) {
 	for _, s := range old.primary.servers {
 		s.each(func(p *stock) {
 			if m.host.standing.Load().term.primary != old.primary {
-				p.turnAway()
+				p.turnAway(reactor.Now())
 			}
 			for c := range p.conns {
 				if c.counted != nil && c.term != nil && c.term.id == old.id {

@@ -156,11 +156,15 @@ var ErrDemoted = codec.Errorf(codec.ErOptionPreventsStatement, "The host's prima
 var readOnlyTransaction = codec.AppendErr(nil,
 	codec.Errorf(codec.ErCantExecuteInReadOnlyTransaction, "Cannot execute statement in a READ ONLY transaction."))
 
-// noteError looks at an ERR packet for what it says about replication.
+// noteError looks at an ERR packet for what it says about the server.
 func (c *Conn) noteError(part codec.Part) (codec.Part, error) {
 	c.ledger.doubtNow() // a procedure or DDL may have committed before it failed
-	if c.counted == nil || !c.lender.host.Replicated() ||
-		codec.ErrorCode(errorOf(part)) != codec.ErOptionPreventsStatement || !bytes.Contains(part.Payload, []byte("-read-only")) {
+	failure := errorOf(part)
+	code := codec.ErrorCode(failure)
+	if code == codec.ErServerShutdown || code == codec.ErConnectionKilled { // the server's last word
+		return codec.Part{}, c.lose(failure)
+	}
+	if c.counted == nil || !c.lender.host.Replicated() || code != codec.ErOptionPreventsStatement || !bytes.Contains(part.Payload, []byte("-read-only")) {
 		return part, nil
 	}
 	if c.lender.Replica() {

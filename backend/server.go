@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 
@@ -25,6 +26,7 @@ type server struct {
 	live     atomic.Int32          // and without them
 	starving atomic.Int32          // pools that have waiters and may not dial
 	failure  atomic.Pointer[error] // of the latest dial
+	lostAt   atomic.Int64          // when a connection last failed
 	retired  atomic.Bool           // no connection is kept for later
 }
 
@@ -114,7 +116,13 @@ func (s *server) lost(cause error) *codec.Error {
 	if failure, ok := cause.(*codec.Error); ok && failure.Code == codec.ErNetPacketTooLarge { //nolint:errorlint // never wrapped
 		return failure
 	}
-	return codec.Errorf(codec.ErNetRead, "Caracal lost its connection to host '%s' (%v)", s.host.Name, cause)
+	return lostError(fmt.Sprintf("Caracal lost its connection to host '%s' (%v)", s.host.Name, cause))
+}
+
+// lostError does not have its code's usual SQLSTATE, 08S01, on which drivers
+// drop their own connection: that one is still good.
+func lostError(message string) *codec.Error {
+	return &codec.Error{Code: codec.ErNetRead, State: "HY000", Message: message}
 }
 
 func (s *server) unreachable() *codec.Error {

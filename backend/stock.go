@@ -50,7 +50,7 @@ type waiter struct {
 
 // borrow returns a connection in the state that is needed.
 func (p *stock) borrow(t *reactor.Task, need Need) (*Conn, error) {
-	for retried := false; ; retried = true {
+	for end := reactor.Never; ; {
 		c := p.takeIdle(&need)
 		if c == nil {
 			var err error
@@ -62,7 +62,10 @@ func (p *stock) borrow(t *reactor.Task, need Need) (*Conn, error) {
 		if err == nil {
 			return c, nil
 		}
-		if retried || codec.ErrorCode(err) != codec.ErNetRead {
+		if end == reactor.Never {
+			end = reactor.After(p.server.host.ConnectTimeout)
+		}
+		if !Lost(err) || reactor.Now() > end {
 			return nil, err
 		}
 	}
@@ -71,6 +74,15 @@ func (p *stock) borrow(t *reactor.Task, need Need) (*Conn, error) {
 // prepareFor brings a connection from another borrower's state to the given
 // one, or closes it.
 func (c *Conn) prepareFor(t *reactor.Task, state *State) error {
+	server := c.pool.server
+	// Connections die together, and a write on a dead one would have an unknown fate.
+	if c.err == nil && int64(c.heard) < server.lostAt.Load() {
+		c.Deadline = reactor.After(server.host.ConnectTimeout)
+		if err := c.Ping(t); err != nil {
+			return c.lose(err)
+		}
+		c.Deadline = reactor.Never
+	}
 	if c.err != nil || c.session.Equal(state) {
 		return c.Err()
 	}
@@ -79,7 +91,7 @@ func (c *Conn) prepareFor(t *reactor.Task, state *State) error {
 			return err
 		}
 	}
-	c.Deadline = reactor.After(c.pool.server.host.ConnectTimeout)
+	c.Deadline = reactor.After(server.host.ConnectTimeout)
 	err := c.Adopt(t, state)
 	c.Deadline = reactor.Never
 	return err
@@ -183,11 +195,12 @@ func (p *stock) supply() {
 func (p *stock) dial(foundRows bool) {
 	p.dials++
 	p.loop.Go(reactor.Func(func(t *reactor.Task) {
+		began := reactor.Now()
 		c, err := p.connect(t, foundRows)
 		p.dials--
 		p.server.dialled(err)
 		if err != nil {
-			p.dialFailed()
+			p.dialFailed(began)
 			return
 		}
 		p.server.live.Add(1)
@@ -198,12 +211,13 @@ func (p *stock) dial(foundRows bool) {
 	}))
 }
 
-// dialFailed turns the waiters away, unless a connection may yet come free.
-func (p *stock) dialFailed() {
+// dialFailed turns away the waiters from before the dial, unless a connection may
+// yet come free. For later ones the server may be back.
+func (p *stock) dialFailed(began reactor.Instant) {
 	p.pausing = true
 	p.loop.SetTimer(&p.retry, reactor.After(dialPause))
 	if p.server.live.Load() == 0 {
-		p.turnAway()
+		p.turnAway(began)
 	}
 	p.setStarving(false)
 	if len(p.waiters) > 0 {
@@ -212,18 +226,20 @@ func (p *stock) dialFailed() {
 	p.server.unclaim(p)
 }
 
-func (p *stock) turnAway() {
-	for len(p.waiters) > 0 {
-		w := p.waiters[len(p.waiters)-1]
-		p.dequeue(len(p.waiters) - 1)
-		w.err = p.server.unreachable()
-		w.task.Wake()
+// turnAway ends the waits that had begun by the given time.
+func (p *stock) turnAway(by reactor.Instant) {
+	for i := len(p.waiters) - 1; i >= 0; i-- {
+		if w := p.waiters[i]; w.since <= by {
+			p.dequeue(i)
+			w.err = p.server.unreachable()
+			w.task.Wake()
+		}
 	}
 }
 
 // sever ends every connection and every wait for one.
 func (p *stock) sever(cause error) {
-	p.turnAway()
+	p.turnAway(reactor.Now())
 	for c := range p.conns {
 		c.shut(p.server.lost(cause))
 	}

@@ -120,6 +120,10 @@ func (j *Job) conn(host string, writes bool) (*backend.Conn, error) {
 		return nil, err
 	}
 	p := j.Plan
+	if p != nil {
+		_, ddl := p.Command.(*command.DDL)
+		writes = writes || ddl
+	}
 	onlyReads := p != nil && p.Batchable && !j.Txn.Holding()
 	conn, err := j.Txn.Conn(j.Task, j.Pool(host), backend.Need{
 		State: j.ConnState(), Writes: !onlyReads, FoundRows: j.Login.Capabilities.Has(codec.CapFoundRows),

@@ -1,0 +1,182 @@
+package replication
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+const onPrimary = where + " FOR UPDATE"
+
+// TestFailover loses a semi-synchronous primary in each way, under load.
+func TestFailover(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []string{"kill", "freeze", "partition", "in doubt"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			failover(t, fault)
+		})
+	}
+}
+
+func failover(t *testing.T, fault string) {
+	servers := harness.NewGroup(t, 2, "--sync-binlog=1")
+	old, heir := servers[0], servers[1]
+	harness.Must(t, old.SetSemiSync(true))
+	link := harness.NewLink(t, old.Addr)
+	// With that time-out, only following the promotion can end a wait on the old primary.
+	c := harness.NewCluster(t, harness.Options{
+		Servers: []*sandbox.Server{old, harness.HostB(t)}, Tables: tables,
+		Config: harness.ServersTOML("a", link.Addr, heir.Addr) + "hosts.a.heartbeat_timeout = '10m'",
+	})
+	second := c.AnotherProxy("")
+	db := c.DB()
+	create(t, db)
+	recorded(t, c, old, 1)
+	idle, inside, waiter := second.Conn(), c.Conn(), c.Conn()
+	harness.Exec(t, idle, "SET @kept = 7")
+	harness.Exec(t, inside, "BEGIN", "UPDATE items SET n = 1 WHERE id = 1", "UPDATE items SET n = 1 WHERE id = 3")
+	work := startLoad(t, c.Proxy, second)
+
+	switch fault {
+	case "kill":
+		old.Kill()
+	case "freeze":
+		old.Freeze()
+	case "partition":
+		link.Freeze()
+	case "in doubt": // a branch is prepared on host a, and host b has decided
+		<-link.On(harness.Trigger{Direction: harness.ToServer, Text: "XA COMMIT"}, old.Kill)
+	}
+	heartbeats()
+	read := background(waiter, "SELECT n FROM items WHERE id = 0")
+	harness.Must(t, heir.Promote())
+	harness.Must(t, <-read)
+	work.progress()
+	expect(t, "an idle session", value(t, idle, "SELECT CONCAT(@@server_id, ' ', @kept) FROM items WHERE id = 0"), id(heir)+" 7")
+	expect(t, "an open transaction", harness.Code(exec(inside, "COMMIT")), codec.ErLockDeadlock)
+	expect(t, "its writes", value(t, inside, "SELECT SUM(n) FROM items WHERE id IN (1, 3)"), "0")
+
+	// The old primary returns, writable. A new instance must not fall for it either.
+	if old.Thaw(); fault == "kill" || fault == "in doubt" {
+		harness.Must(t, old.Restart())
+	}
+	link.Restore()
+	harness.Must(t, old.SetSemiSync(false))
+	third := c.AnotherProxy("").DB()
+	const from = "SELECT COUNT(*) FROM %s.items WHERE id > %d"
+	latest := 4 * work.next.Load()
+	heartbeats()
+	work.progress()
+	expect(t, "a new instance", value(t, third, onPrimary), id(heir))
+	expect(t, "rows on the old primary", value(t, old.DB(), fmt.Sprintf(from, c.Shards[0].Name, latest)), "0")
+
+	for failure, n := range work.stop() {
+		// A write in flight has an unknown fate; a repeated one would be a duplicate key.
+		// A transaction is rolled back, or its client is disconnected if not even that is known.
+		if !strings.Contains("insert 1158,transfer 1213,transfer 0,", failure+",") || n > 4 {
+			t.Errorf("%d failures of the kind %q", n, failure)
+		}
+	}
+	work.audit(db)
+}
+
+func TestTwoWritableServers(t *testing.T) {
+	t.Parallel()
+	servers := harness.NewGroup(t, 2)
+	first, second := servers[0], servers[1]
+	c := harness.NewCluster(t, harness.Options{Servers: servers[:1], Tables: tables})
+	create(t, c.DB())
+	harness.Must(t, second.CatchUp(first))
+	harness.Must(t, second.SetReadOnly(false))
+	c.Kill()
+	config := harness.ServersTOML("a", addresses(second, first)...) + "hosts.a.heartbeat = '100ms'\nhosts.a.failover_timeout = '3s'"
+	proxies := []*harness.Proxy{c.AnotherProxy(config), c.AnotherProxy(config)}
+	const write = "UPDATE items SET n = n + 1 WHERE id = 0"
+
+	// Without a record, neither gets writes.
+	for _, proxy := range proxies {
+		conn := proxy.Conn()
+		expect(t, "a read", value(t, conn, "SELECT COUNT(*) FROM items"), "4")
+		for _, statements := range [][]string{{write}, {"CREATE TABLE more (id INT)"}, {"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ WRITE", write}} {
+			if err := exec(conn, statements...); harness.Code(err) != codec.ErOptionPreventsStatement || !strings.Contains(err.Error(), "more than one") {
+				t.Errorf("%q: %v", statements, err)
+			}
+		}
+		harness.Exec(t, conn, "ROLLBACK")
+	}
+	harness.Must(t, second.SetReadOnly(true))
+	for _, proxy := range proxies {
+		settle(t, proxy.DB(), onPrimary, first)
+	}
+	recorded(t, c, first, 1)
+
+	// A replica that loses read_only but goes on replicating has not been promoted.
+	work := startLoad(t, proxies...)
+	harness.Must(t, second.SetReadOnly(false))
+	heartbeats()
+	db := proxies[0].DB()
+	expect(t, "the primary", value(t, db, onPrimary), id(first))
+	harness.Must(t, second.SetReadOnly(true))
+	heartbeats()
+
+	// While another tool switches, autocommit statements only wait.
+	harness.Must(t, first.SetReadOnly(true))
+	harness.Must(t, second.CatchUp(first))
+	harness.Must(t, second.Promote())
+	work.progress()
+	expect(t, "the primary", value(t, db, onPrimary), id(second))
+	for failure, n := range work.stop() {
+		if failure != "transfer 1213" {
+			t.Errorf("%d failures of the kind %q", n, failure)
+		}
+	}
+	work.audit(db)
+
+	// With no writable server, reads go on and writes end at the deadline.
+	harness.Must(t, second.SetReadOnly(true))
+	expect(t, "a write", harness.Code(<-background(db, write)), codec.ErOptionPreventsStatement)
+	expect(t, "a read", value(t, db, where), id(second))
+}
+
+func TestAutomaticFailover(t *testing.T) {
+	t.Parallel()
+	servers := harness.NewGroup(t, 2)
+	first, standby := servers[0], servers[1]
+	harness.Must(t, standby.SetReadOnly(false))
+	harness.Must(t, first.Follow(standby))
+	harness.Must(t, first.SetSemiSync(true))
+	c := harness.NewCluster(t, harness.Options{
+		Servers: servers[:1], Tables: tables,
+		Config: harness.ServersTOML("a", addresses(servers...)...) + "hosts.a.failover = 'auto'\nhosts.a.heartbeat = '100ms'",
+	})
+	db := c.DB()
+	create(t, db)
+	second := c.AnotherProxy("hosts.a.failover = 'follow'") // it goes by the record
+	work := startLoad(t, c.Proxy, second)
+	expect(t, "the primary", value(t, db, onPrimary), id(first))
+	first.Kill()
+	work.progress()
+	harness.Must(t, first.Restart())
+	heartbeats()
+	expect(t, "the primary, with the first back", value(t, second.DB(), onPrimary), id(standby))
+	work.stop()
+	work.audit(db)
+}
+
+func TestGroupReplicationMemberOutOfSync(t *testing.T) {
+	t.Parallel()
+	if sandbox.DefaultFlavor() != sandbox.MySQL {
+		t.Skip("only MySQL has Group Replication")
+	}
+	// It is writable, so it would dispute the primary if it counted.
+	offline := harness.NewServer(t, append(sandbox.ReplicationFlags(sandbox.MySQL), "--performance-schema=ON", "--plugin-load-add=group_replication.so",
+		"--group-replication-start-on-boot=OFF", "--group-replication-group-name=aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee")...)
+	c := harness.NewCluster(t, harness.Options{Tables: tables, Config: harness.ServersTOML("a", offline.Addr, harness.HostA(t).Addr)})
+	create(t, c.DB())
+	expect(t, "the log names the state", strings.Contains(c.Log(), "Group Replication state is OFFLINE"), true)
+}

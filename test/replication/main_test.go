@@ -1,0 +1,110 @@
+// Package replication tests heartbeats, reads from replicas and changes of
+// primary, on real replication.
+package replication
+
+import (
+	"database/sql"
+	"flag"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // the tests mostly wait
+	harness.Main(m)
+}
+
+const tables = `
+items = { key = "id", rule = "mod" }
+accounts = { key = "id", rule = "mod" }`
+
+// create makes the tables. Rows 0 and 1 are on host a, and 2 and 3 on host b if there is one.
+func create(t *testing.T, db *sql.DB) {
+	t.Helper()
+	harness.Exec(t, db,
+		"CREATE TABLE items (id BIGINT PRIMARY KEY, n INT NOT NULL DEFAULT 0)",
+		"CREATE TABLE accounts (id INT PRIMARY KEY, balance INT NOT NULL)",
+		"INSERT INTO items (id) VALUES (0), (1), (2), (3)",
+		"INSERT INTO accounts VALUES (0, 0), (1, 0), (2, 0), (3, 0)")
+}
+
+func addresses(servers ...*sandbox.Server) (all []string) {
+	for _, s := range servers {
+		all = append(all, s.Addr)
+	}
+	return all
+}
+
+func value(t *testing.T, q harness.Querier, query string, args ...any) string {
+	t.Helper()
+	rows := harness.Query(t, q, query, args...)
+	if len(rows) == 0 {
+		t.Fatalf("%s: no rows", query)
+	}
+	return rows[0][0]
+}
+
+func expect[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// where is a read that tells which server ran it.
+const where = "SELECT @@server_id FROM items WHERE id = 0"
+
+func id(s *sandbox.Server) string { return strconv.Itoa(s.Port) }
+
+// settle waits until 20 runs of a query in a row are on the given servers, and
+// each of those has had one.
+func settle(t *testing.T, q harness.Querier, query string, servers ...*sandbox.Server) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		seen := map[string]int{}
+		for range 20 {
+			rows, err := harness.TryQuery(q, query)
+			if err != nil {
+				return err
+			}
+			seen[rows[0][0]]++
+		}
+		for _, s := range servers {
+			if seen[id(s)] == 0 || len(seen) != len(servers) {
+				return fmt.Errorf("%s ran on %v, not on %v", query, seen, addresses(servers...))
+			}
+		}
+		return nil
+	})
+}
+
+// recorded waits until the latest record on a primary lists that many standbys.
+func recorded(t *testing.T, c *harness.Cluster, primary *sandbox.Server, standbys int) {
+	t.Helper()
+	query := fmt.Sprintf("SELECT COUNT(*) - 1 FROM %s._caracal_primary GROUP BY epoch ORDER BY epoch DESC LIMIT 1", c.Shards[0].Name)
+	harness.Eventually(t, func() error {
+		rows, err := harness.TryQuery(primary.DB(), query)
+		if err != nil || len(rows) == 0 || rows[0][0] != strconv.Itoa(standbys) {
+			return fmt.Errorf("the record has %v standbys (%w)", rows, err)
+		}
+		return nil
+	})
+}
+
+// background runs a statement that is expected to wait.
+func background(q harness.Querier, query string) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := harness.TryQuery(q, query)
+		done <- err
+	}()
+	return done
+}
+
+// heartbeats lets several pass, for tests that something does not happen.
+func heartbeats() { time.Sleep(time.Second) }

@@ -1,0 +1,69 @@
+package replication
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+func TestHostsOfOneServer(t *testing.T) {
+	t.Parallel()
+	b := harness.NewServer(t)
+	c := harness.NewCluster(t, harness.Options{
+		Servers: []*sandbox.Server{harness.HostA(t), b}, Links: true, Tables: tables,
+		Config: "[hosts.b]\nheartbeat = '100ms'\nheartbeat_timeout = '2s'\nconnect_timeout = '2s'\nmax_connections = 2",
+	})
+	db, link := c.DB(), c.Links[1]
+	create(t, db)
+
+	t.Run("a read is repeated, and a write is not", func(t *testing.T) {
+		for _, read := range []string{"SELECT 'marked' FROM items WHERE id = 2", "SELECT MAX('marked') FROM items"} {
+			dropped := link.On(harness.Trigger{Direction: harness.ToServer, Text: "marked", After: true}, link.Drop)
+			expect(t, read, value(t, db, read), "marked")
+			<-dropped
+		}
+		link.On(harness.Trigger{Direction: harness.ToClient, Text: "Rows matched"}, link.Drop)
+		expect(t, "the write", harness.Code(exec(c.Conn(), "UPDATE items SET n = n + 1 WHERE id = 2")), codec.ErNetRead)
+		expect(t, "its effect", value(t, db, "SELECT n FROM items WHERE id = 2"), "1")
+	})
+
+	t.Run("a full pool and long statements are no hang", func(t *testing.T) {
+		const long = "SELECT SLEEP(3) FROM items WHERE id = 2"
+		first, second := background(db, long), background(db, long)
+		harness.Must(t, <-first)
+		harness.Must(t, <-second)
+	})
+
+	t.Run("a proxy that was held up blames no server", func(t *testing.T) {
+		conn := c.Conn()
+		harness.Exec(t, conn, "BEGIN", "UPDATE items SET n = 5 WHERE id = 2")
+		c.Freeze()
+		for range 3 {
+			heartbeats()
+		}
+		c.Thaw()
+		harness.Exec(t, conn, "COMMIT")
+		expect(t, "the log has a server down", strings.Contains(c.Log(), "is down"), false)
+	})
+
+	t.Run("a hang ends its statements, and delays no other host", func(t *testing.T) {
+		inside := c.Conn()
+		harness.Exec(t, inside, "BEGIN", "UPDATE items SET n = 6 WHERE id = 2")
+		b.Freeze()
+		defer b.Thaw()
+		read, write := background(c.Conn(), "SELECT n FROM items WHERE id = 3"), background(inside, "UPDATE items SET n = 6 WHERE id = 3")
+		for range 5 {
+			harness.Exec(t, c.Conn(), "UPDATE items SET n = n + 1 WHERE id = 0", "SELECT n FROM items WHERE id = 1")
+		}
+		expect(t, "statements that ended before the other host's", len(read)+len(write), 0)
+		expect(t, "the transaction", harness.Code(<-write), codec.ErLockDeadlock)
+		expect(t, "the read", harness.Code(<-read), backend.ErCannotConnect)
+	})
+
+	expect(t, "after the thaw", value(t, db, "SELECT n FROM items WHERE id = 2"), "5")
+	expect(t, "records", value(t, b.DB(), "SELECT COUNT(*) FROM information_schema.tables WHERE table_name = '_caracal_primary'"), "0")
+}

@@ -1,0 +1,116 @@
+package replication
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+// ownInstance watches host a from this process, as one more instance.
+func ownInstance(t *testing.T, c *harness.Cluster, edit func(*config.Host)) *backend.Host {
+	cfg, err := config.Load(c.ConfigPath)
+	harness.Must(t, err)
+	edit(cfg.Hosts["a"])
+	log := slog.New(slog.DiscardHandler)
+	loop, err := reactor.Start(0, log)
+	harness.Must(t, err)
+	host := backend.NewHost(cfg.Hosts["a"], []*reactor.Loop{loop}, loop, log)
+	t.Cleanup(func() { harness.Must(t, loop.Stop()) })
+	return host
+}
+
+func refused(t *testing.T, err error, cause string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, want an error about %q", err, cause)
+	}
+}
+
+func TestSwitch(t *testing.T) {
+	t.Parallel()
+	servers := harness.NewGroup(t, 2)
+	first, second := servers[0], servers[1]
+	harness.Must(t, first.Follow(second))
+	privilege := map[sandbox.Flavor]string{sandbox.MySQL: "SYSTEM_VARIABLES_ADMIN", sandbox.MariaDB: "READ_ONLY ADMIN"}[first.Flavor]
+	harness.Must(t, first.Exec("CREATE USER switcher IDENTIFIED BY 's'", "GRANT "+privilege+" ON *.* TO switcher"))
+	c := harness.NewCluster(t, harness.Options{
+		Servers: []*sandbox.Server{first, harness.HostB(t)}, Tables: tables,
+		Config: harness.ServersTOML("a", addresses(servers...)...) + "hosts.a.reads = 'replicas'\nhosts.a.switch = { user = 'switcher', password = 's' }",
+	})
+	other, db := c.AnotherProxy(""), c.DB()
+	create(t, db)
+	host := ownInstance(t, c, func(*config.Host) {})
+	work := startLoad(t, c.Proxy, other)
+
+	for _, to := range []*sandbox.Server{second, first, second} {
+		harness.Must(t, host.Switch(to.Addr))
+		work.progress()
+		expect(t, "one instance's primary", value(t, db, onPrimary), id(to))
+		expect(t, "the other's", value(t, other.DB(), onPrimary), id(to))
+	}
+	expect(t, "the old primary's read_only", value(t, first.DB(), "SELECT @@read_only"), "1")
+
+	// A switch that cannot finish changes nothing.
+	refused(t, host.Switch("elsewhere:3306"), "has no server")
+	weak := ownInstance(t, c, func(h *config.Host) { h.SwitchUser, h.SwitchPassword = h.User, h.Password })
+	refused(t, weak.Switch(first.Addr), "switch account")
+	hasty := ownInstance(t, c, func(h *config.Host) { h.FailoverTimeout /= 4 })
+	inside := other.Conn()
+	harness.Exec(t, inside, "BEGIN", "UPDATE items SET n = 1 WHERE id = 1")
+	refused(t, hasty.Switch(first.Addr), "still have transactions")
+	harness.Exec(t, inside, "COMMIT")
+	harness.Must(t, first.Exec("STOP REPLICA"))
+	work.progress()
+	refused(t, hasty.Switch(first.Addr), "has not caught up")
+	harness.Must(t, first.Exec("START REPLICA"))
+	work.progress()
+	expect(t, "the primary", value(t, db, onPrimary), id(second))
+	expect(t, "failures", fmt.Sprint(work.stop()), "map[]")
+	work.audit(db)
+
+	status := func(want string) {
+		t.Helper()
+		harness.Eventually(t, func() error {
+			s := host.Status()
+			got := fmt.Sprint(s.Mode, " epoch ", s.Epoch)
+			for _, server := range s.Servers {
+				got += fmt.Sprint([]any{server.Health, server.Primary, server.Replication, server.Reads})
+			}
+			if got != want {
+				return fmt.Errorf("the status is %s, not %s", got, want)
+			}
+			return nil
+		})
+	}
+	status("open epoch 4[up false running true][up true running false]")
+	harness.Must(t, host.Offer(first.Addr, false))
+	status("open epoch 4[up false running false][up true running false]")
+	harness.Must(t, host.Offer(first.Addr, true))
+	status("open epoch 4[up false running true][up true running false]")
+
+	// An admin may also replace a primary that is down.
+	second.Kill()
+	status("absent epoch 4[up false connecting true][down true running false]")
+	harness.Must(t, host.Switch(first.Addr))
+	expect(t, "the primary", value(t, db, onPrimary), id(first))
+
+	// A host that is closed leaves nothing on the server.
+	c.Kill()
+	other.Kill()
+	for _, h := range []*backend.Host{host, weak, hasty} {
+		h.Close()
+	}
+	harness.Eventually(t, func() error {
+		if n := value(t, first.DB(), "SELECT COUNT(*) FROM information_schema.processlist WHERE user IN ('app', 'switcher')"); n != "0" {
+			return fmt.Errorf("%s connections are left", n)
+		}
+		return nil
+	})
+}
