@@ -19,6 +19,9 @@ func (w *worker) Run(j *session.Job) error {
 	if !j.Binary && j.Statement.Params > len(j.Binding.Params) {
 		return j.Statement.SyntaxError(j.Statement.FirstParam())
 	}
+	if err := j.CheckLocks(); err != nil {
+		return err
+	}
 	if j.Plan.UsesTables() {
 		j.Enter()
 	}
@@ -86,6 +89,12 @@ func (w *worker) runCommand(j *session.Job) error {
 
 	case *command.DDL:
 		return ddl.Run(j, c)
+	case *command.Maintenance:
+		return ddl.Maintain(j, c)
+	case *command.LockTables:
+		return ddl.Lock(j, c)
+	case *command.UnlockTables:
+		return done(j, ddl.Unlock(j))
 	case *command.Explain:
 		return w.explain(j, c)
 	case *command.Kill:

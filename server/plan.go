@@ -1,9 +1,13 @@
 package server
 
 import (
+	"cmp"
+
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/write"
 )
@@ -12,13 +16,14 @@ const (
 	// offloadTokens is the size from which planning would hold up the loop.
 	offloadTokens = 500
 	// maxReplans bounds the plannings of a statement while the catalog keeps changing.
-	maxReplans = 3
+	maxReplans = 5
 )
 
 // shape is what a loop keeps beside a cached plan.
 type shape struct {
 	batching    backend.Shape
 	description description
+	uses        []schema.Use
 }
 
 func shapeOf(plan *router.Plan) *shape { return plan.Stats.(*shape) }
@@ -43,6 +48,11 @@ func (w *worker) Plan(j *session.Job) (err error) {
 			err = keeper.Refresh(j.Task, plan.Database.Name)
 		default:
 			err = keeper.Ensure(j.Task, plan.Database.Name)
+		}
+		if err == nil {
+			if err = keeper.Claim(j.Task, &j.Claims, shapeOf(j.Plan).uses, j.Session); err != nil {
+				return err
+			}
 		}
 		if keeper.Catalog() == j.Context.Catalog || attempt == maxReplans {
 			return err
@@ -73,9 +83,29 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.Stats = &shape{}
+	plan.Stats = &shape{uses: w.usesOf(j, plan)}
 	if j.Context.Catalog == w.server.Keeper.Catalog() {
 		w.plans.Put(&j.Context, &j.Statement, plan)
 	}
 	return plan, nil
+}
+
+// usesOf lists what a statement must claim before it runs.
+func (w *worker) usesOf(j *session.Job, plan *router.Plan) (uses []schema.Use) {
+	keeper, db := w.server.Keeper, plan.Database
+	call, calls := plan.Command.(*command.Call)
+	if calls {
+		db = j.Context.Allowed(cmp.Or(call.Routine.Database, j.Context.Database))
+	}
+	if db != nil && (calls || plan.StoredFunctions) {
+		uses = keeper.AppendUse(uses, db, schema.Programs, true)
+	}
+	if plan.Analysis != nil {
+		for _, s := range plan.Analysis.Sources {
+			if s.Database != nil && s.Kind != resolve.Temporary {
+				uses = keeper.AppendUse(uses, s.Database, s.Node.Name.Table, s.Written)
+			}
+		}
+	}
+	return uses
 }

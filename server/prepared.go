@@ -57,6 +57,9 @@ func (c *client) prepare(j *session.Job, text []byte) error {
 	if err := j.Settle(); err != nil {
 		return err
 	}
+	if !j.Txn.Open() {
+		j.DropClaims()
+	}
 	if all.byID == nil {
 		all.byID = map[uint32]*preparedStatement{}
 	}
@@ -88,7 +91,7 @@ func (c *client) execute(j *session.Job, payload []byte) error {
 	defer c.statements.unbind(st)
 	c.statements.closeCursor(st)
 	request, err := st.bind(j, payload)
-	if err == nil {
+	if err == nil && request.Cursor {
 		err = c.worker.Plan(j)
 	}
 	switch {
@@ -96,7 +99,7 @@ func (c *client) execute(j *session.Job, payload []byte) error {
 	case request.Cursor && j.Plan.Command == nil && !j.Plan.Writes:
 		err = c.openCursor(j, st)
 	default:
-		err = j.Run()
+		err = j.Execute()
 	}
 	return j.Finish(err)
 }

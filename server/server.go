@@ -43,7 +43,7 @@ func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
 		loops, s.workers = append(loops, loop), append(s.workers, newWorker(s, loop))
 	}
 	hosts := backend.NewHosts(cfg.Hosts, loops, log)
-	s.Cluster = session.NewCluster(cfg, hosts, schema.NewKeeper(cfg.Databases, hosts), log)
+	s.Cluster = session.NewCluster(cfg, hosts, schema.NewKeeper(cfg.Databases, hosts, loops, log), log)
 	s.Coordinator.Start(loops[0])
 	s.loadCatalog(loops[0])
 	if err := s.listen(); err != nil {
@@ -139,6 +139,7 @@ func (s *Server) Stop() error {
 		errs = append(errs, listener.Close())
 	}
 	if s.Cluster != nil {
+		s.Keeper.Close()
 		for _, host := range s.Hosts {
 			host.Close()
 		}

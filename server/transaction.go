@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/server/ddl"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/txn"
 )
@@ -18,6 +19,10 @@ func begin(j *session.Job, c *command.Begin) error {
 	if err := j.Txn.Commit(j.Task); err != nil {
 		return err
 	}
+	if err := ddl.Unlock(j); err != nil {
+		return err
+	}
+	j.DropClaims()
 	j.Begin(txn.Options{ReadOnly: c.Access == command.ReadOnly, ReadWrite: c.Access == command.ReadWrite})
 	switch {
 	case !c.ConsistentSnapshot:
@@ -53,6 +58,7 @@ func complete(j *session.Job, c command.Completion, commit bool) error {
 	} else if err := j.Txn.Commit(j.Task); err != nil {
 		return err
 	}
+	j.DropClaims()
 	if c.Chain == command.Yes || c.Chain == command.Unset && j.CompletionType() == "CHAIN" {
 		j.Begin(options)
 	}

@@ -33,6 +33,17 @@ func Build(cfg *config.Database, results []Result) *Database {
 	return b.db
 }
 
+// BuildTable returns a table with its columns and indexes, from the results of
+// TableQueries, which it changes. The table is given the listed name.
+func BuildTable(cfg *config.Database, results []Result, name string) *Table {
+	for _, result := range results[queryTables:] {
+		for _, cells := range result {
+			cells[0] = []byte(name)
+		}
+	}
+	return Build(cfg, results).Table(name)
+}
+
 // builder reads the results. DDL may have run between two queries, so it skips
 // any row that belongs to something that an earlier query did not show.
 type builder struct {
@@ -74,9 +85,9 @@ func (b *builder) readTables() {
 		switch name := r.text(0); {
 		case Hidden(name), r.text(1) == "TEMPORARY":
 		case r.text(1) == "VIEW":
-			b.db.views[b.db.key(name)] = &View{Name: name}
+			b.db.views[b.db.Key(name)] = &View{Name: name}
 		default:
-			b.db.tables[b.db.key(name)] = &Table{
+			b.db.tables[b.db.Key(name)] = &Table{
 				Name: name, Database: b.db, Exists: true, Engine: r.text(2), columns: map[string]*Column{},
 			}
 		}
@@ -199,7 +210,7 @@ func (b *builder) readForeignKeys() {
 			fk = &ForeignKey{Name: r.text(1), Table: t, RefTable: r.text(6), OnUpdate: "RESTRICT", OnDelete: "RESTRICT"}
 			keys[id] = fk
 			t.ForeignKeys = append(t.ForeignKeys, fk)
-			if b.db.key(r.text(4)) != b.db.key(r.text(5)) {
+			if b.db.Key(r.text(4)) != b.db.Key(r.text(5)) {
 				fk.RefDatabase = r.text(5)
 			} else if parent := b.db.Table(fk.RefTable); parent != nil {
 				parent.ReferencedBy = append(parent.ReferencedBy, fk)

@@ -14,7 +14,7 @@ import (
 
 // Catalog is a snapshot of all logical databases.
 type Catalog struct {
-	databases map[string]*Database // by Database.key
+	databases map[string]*Database // by Database.Key
 }
 
 // New returns a catalog of the given databases.
@@ -25,11 +25,11 @@ func (c *Catalog) With(databases ...*Database) *Catalog {
 	next := &Catalog{databases: make(map[string]*Database, len(c.databases)+len(databases))}
 	for _, db := range c.databases {
 		if !slices.ContainsFunc(databases, func(d *Database) bool { return d.Name == db.Name }) {
-			next.databases[db.key(db.Name)] = db
+			next.databases[db.Key(db.Name)] = db
 		}
 	}
 	for _, db := range databases {
-		next.databases[db.key(db.Name)] = db
+		next.databases[db.Key(db.Name)] = db
 	}
 	return next
 }
@@ -70,7 +70,8 @@ type Database struct {
 	routines map[routineName]*Routine
 }
 
-func (db *Database) key(name string) string {
+// Key returns the form of a name that is the same for all of its spellings.
+func (db *Database) Key(name string) string {
 	if db.FoldsNames {
 		return strings.ToLower(name)
 	}
@@ -78,13 +79,13 @@ func (db *Database) key(name string) string {
 }
 
 // Table returns a base table that exists or that the configuration lists, or nil.
-func (db *Database) Table(name string) *Table { return db.tables[db.key(name)] }
+func (db *Database) Table(name string) *Table { return db.tables[db.Key(name)] }
 
 // Tables returns all that Table can, ordered by name.
 func (db *Database) Tables() []*Table { return sorted(db.tables) }
 
 // View returns the view with the given name, or nil.
-func (db *Database) View(name string) *View { return db.views[db.key(name)] }
+func (db *Database) View(name string) *View { return db.views[db.Key(name)] }
 
 // Views returns all views, ordered by name.
 func (db *Database) Views() []*View { return sorted(db.views) }
@@ -138,3 +139,6 @@ func sorted[V any](m map[string]V) []V {
 	}
 	return values
 }
+
+// Routines returns all stored functions and procedures, in no order.
+func (db *Database) Routines() []*Routine { return slices.Collect(maps.Values(db.routines)) }

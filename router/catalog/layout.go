@@ -17,7 +17,7 @@ func (db *Database) applyLayout(cfg *config.Database) {
 	}
 	for _, c := range listed {
 		if t := db.Table(c.Name); c.Parent != "" && t.Err == nil {
-			t.Parent, t.parentColumnName = db.Table(c.Parent), c.ParentColumn
+			t.Parent, t.ParentColumnName = db.Table(c.Parent), c.ParentColumn
 			t.Parent.Children = append(t.Parent.Children, t)
 		}
 	}
@@ -32,7 +32,7 @@ func (db *Database) list(c *config.Table) {
 	t := db.Table(c.Name)
 	if t == nil {
 		t = &Table{Name: c.Name, Database: db}
-		db.tables[db.key(c.Name)] = t
+		db.tables[db.Key(c.Name)] = t
 	}
 	switch {
 	case t.Kind != Plain:
@@ -71,8 +71,8 @@ func ruleOf(c config.Rule) *placement.Rule {
 // place finds the key and the Placer of t, and then of its descendants.
 func (t *Table) place() {
 	if p := t.Parent; p != nil {
-		t.ParentColumn = p.Column(t.parentColumnName)
-		if p.IsKey(t.parentColumnName) {
+		t.ParentColumn = p.Column(t.ParentColumnName)
+		if p.IsKey(t.ParentColumnName) {
 			t.rule = p.rule
 		}
 	}
@@ -119,7 +119,7 @@ func (t *Table) checkParent(key *Column) *codec.Error {
 	case p.Err != nil:
 		return p.Err
 	case t.ParentColumn == nil:
-		return t.refuse("its parent `%s` has no column `%s`; add the column, or correct the parent in the configuration", p.Name, t.parentColumnName)
+		return t.refuse("its parent `%s` has no column `%s`; add the column, or correct the parent in the configuration", p.Name, t.ParentColumnName)
 	case !compareAlike(key, t.ParentColumn):
 		return t.refuse("its key `%s` does not compare like `%s`.`%s`, which it refers to; give both the same type and collation", key.Name, p.Name, t.ParentColumn.Name)
 	}

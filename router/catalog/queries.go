@@ -58,6 +58,15 @@ func Queries(physicalDatabase string) []string {
 	return all
 }
 
+// TableQueries is Queries for BuildTable.
+func TableQueries(physicalDatabase, table string) []string {
+	all := Queries(physicalDatabase)[:queryViews]
+	for i := queryTables; i < len(all); i++ {
+		all[i] = strings.Replace(all[i], " WHERE ", " WHERE TABLE_NAME = _utf8mb4 X'"+hex.EncodeToString([]byte(table))+"' AND ", 1)
+	}
+	return all
+}
+
 // row reads the cells of a result's row. A cell that is missing is NULL.
 type row [][]byte
 

@@ -55,12 +55,12 @@ type Table struct {
 	Parent *Table
 	// ParentColumn is the column of Parent that Key refers to. It is nil while
 	// the parent does not exist.
-	ParentColumn *Column
-	Children     []*Table
+	ParentColumn     *Column
+	ParentColumnName string
+	Children         []*Table
 
-	rule             *placement.Rule // the table's own, or the one that it inherits
-	parentColumnName string
-	columns          map[string]*Column // by name in lower case
+	rule    *placement.Rule    // the table's own, or the one that it inherits
+	columns map[string]*Column // by name in lower case
 }
 
 // Column returns the column with the given name, in any case, or nil.

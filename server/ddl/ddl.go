@@ -1,58 +1,195 @@
-// Package ddl runs the statements that change definitions.
+// Package ddl runs the statements that change or maintain definitions, and LOCK TABLES.
+//
+// Plain tables, views and stored programs live on the first shard, where one
+// statement is all it takes. A distributed table is marked for all instances,
+// and then changed on every shard or on none; where neither can be reached, the
+// error says what each shard has, and the same statement finishes the work.
 package ddl
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
-	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// Run runs a DDL statement on every shard of its tables.
+// statement is one DDL as it runs.
+type statement struct {
+	*session.Job
+	ddl   *command.DDL
+	st    *scan.Statement
+	names []name // those of ddl.Names
+	edits []edit // what every shard needs
+
+	mark    *schema.Mark
+	touched bool // a definition may have changed
+	ok      codec.OK
+}
+
+// Run runs a DDL statement.
 func Run(j *session.Job, c *command.DDL) error {
-	if c.Object != command.Table && c.Object != command.Index || !c.Query.Empty() {
-		return codec.Refuse("Caracal does not run this kind of %s statement; run it on the servers themselves", c.Verb)
+	s := &statement{Job: j, ddl: c, st: &j.Statement}
+	if first := s.st.FirstParam(); first < len(s.st.Tokens) && (!j.Binary || c.Object == command.View || c.Query.Empty() || first < c.Query.From) {
+		return s.st.SyntaxError(first)
 	}
-	name, user := cmp.Or(c.Names[0].Database, j.Values.Database), j.Login.User
-	db := j.Context.Allowed(name)
-	if name == "" {
-		return codec.Errorf(codec.ErNoDB, "No database selected")
-	}
-	shards := 1
-	for _, n := range c.Names {
-		if db == nil || cmp.Or(n.Database, j.Values.Database) != name || catalog.Hidden(n.Name.Name) || user.Rights(name, n.Name.Name)&config.DDL == 0 {
-			return codec.Errorf(codec.ErTableAccessDenied, "%s command denied to user '%s'@'%%' for table '%s'", c.Verb, user.Name, n.Name.Name)
-		}
-		if t := db.Table(n.Name.Name); t != nil && t.Kind != catalog.Plain && n.Role == command.RoleTarget {
-			shards = len(db.Shards)
+	if c.Object != command.TemporaryTable {
+		if err := commit(j); err != nil {
+			return err
 		}
 	}
-	if err := j.Txn.Commit(j.Task); err != nil {
+	defer func() { s.mark.Release() }() // should it panic
+	err := s.run()
+	if s.touched {
+		s.publish()
+	}
+	if err == nil {
+		j.OK(s.ok)
+	}
+	return err
+}
+
+// commit is the implicit commit before a statement.
+func commit(j *session.Job) error {
+	err := j.Txn.Commit(j.Task)
+	j.DropClaims()
+	return cmp.Or(err, j.Settle())
+}
+
+func (s *statement) run() error {
+	if s.ddl.Object == command.Database {
+		return s.database()
+	}
+	if err := s.resolve(); err != nil {
 		return err
 	}
-	var ok codec.OK
-	var failure error
-	for _, shard := range db.Shards[:shards] {
-		st, at := &j.Statement, int32(0)
-		var sql []byte
-		for _, n := range c.Names {
-			if t := st.Tokens[n.Tokens.From]; n.Database != "" {
-				sql, at = scan.AppendQuotedName(append(sql, st.Text[at:t.Start]...), shard.Database, j.Mode), t.End
+	if !s.ddl.Definer.Empty() { // the backend account is the only one there is
+		s.edits = append(s.edits, edit{tokens: s.ddl.Definer})
+	}
+	switch s.ddl.Object {
+	case command.View:
+		return s.view()
+	case command.Trigger:
+		return s.trigger()
+	case command.Procedure, command.Function, command.Event:
+		return s.program()
+	}
+	if err := cmp.Or(s.checkOptions(), s.checkForeignKeys()); err != nil {
+		return err
+	}
+	switch {
+	case s.ddl.Verb == command.Rename, slices.ContainsFunc(s.names, func(n name) bool { return n.Role == command.RoleRenameTo }):
+		return s.rename()
+	case s.ddl.Verb == command.Truncate:
+		return s.truncate()
+	case s.ddl.Verb == command.Alter, s.ddl.Object == command.Index:
+		return s.alter()
+	case s.ddl.Verb == command.Drop:
+		return s.drop()
+	case !s.ddl.Query.Empty():
+		return s.createFromQuery()
+	}
+	return s.create()
+}
+
+// db returns the database of the statement's object.
+func (s *statement) db() *catalog.Database { return s.names[0].db }
+
+// guard waits until the statement may change its tables. If one is distributed
+// they are all marked, and then looked up again.
+func (s *statement) guard(mode schema.Mode) error {
+	var changed []name
+	for _, n := range s.names {
+		if n.changes(s.ddl) {
+			changed = append(changed, n)
+		}
+	}
+	if s.Locks != nil {
+		for _, n := range changed {
+			if err := s.Locks.Permits(n.db, n.Name.Name, true); err != nil && n.Role != command.RoleRenameTo {
+				return err
 			}
 		}
-		result, err := j.Exec(&session.Step{Shard: shard, SQL: append(sql, st.Text[at:]...), InDatabase: true, Detached: true})
-		if failure = err; err != nil {
-			break
+		if s.Locks.Mark == nil && slices.ContainsFunc(changed, name.distributed) {
+			return codec.Refuse("DDL on a distributed table while only other tables are locked; run UNLOCK TABLES first")
 		}
-		ok.AffectedRows += result.AffectedRows
+		return nil
 	}
-	if err := cmp.Or(failure, j.Cluster.Keeper.Refresh(j.Task, db.Name)); err != nil {
+	if slices.ContainsFunc(changed, name.distributed) {
+		return s.takeMark(mode, changed...)
+	}
+	var uses []schema.Use
+	for _, n := range changed {
+		uses = s.Cluster.Keeper.AppendUse(uses, n.db, n.Name.Name, true)
+	}
+	return s.Cluster.Keeper.Claim(s.Task, &s.Claims, uses, s.Session)
+}
+
+func (s *statement) takeMark(mode schema.Mode, names ...name) (err error) {
+	tables := map[string]schema.Mode{}
+	for _, n := range names {
+		tables[n.db.Key(n.Name.Name)] = mode
+	}
+	s.Claims.Drop()
+	if s.mark, err = s.Cluster.Keeper.Mark(s.Task, &s.Claims, s.db().Name, tables, s.LockPatience(false)); err != nil {
 		return err
 	}
-	j.OK(ok)
+	s.lookUp()
 	return nil
+}
+
+// lookUp brings the names up to the latest catalog.
+func (s *statement) lookUp() {
+	s.Context.Catalog = s.Cluster.Keeper.Catalog()
+	for i := range s.names {
+		s.names[i].db = s.Context.Catalog.Database(s.names[i].db.Name)
+	}
+}
+
+// publish shows the statement's effect to every instance, and ends its mark.
+func (s *statement) publish() {
+	var done []string
+	for _, n := range s.names {
+		if !slices.Contains(done, n.db.Name) {
+			s.Cluster.Keeper.Publish(s.Task, n.db.Name, s.mark)
+			done, s.mark = append(done, n.db.Name), nil
+		}
+	}
+}
+
+// plain runs a statement that concerns the first shard alone.
+func (s *statement) plain() error {
+	if err := s.guard(schema.Exclusive); err != nil {
+		return err
+	}
+	return s.onFirst(s.sql(s.db().Shards[0]))
+}
+
+// onFirst runs SQL on the first shard, over the session's own connection, which
+// has its temporary tables and table locks. The reply becomes the statement's.
+func (s *statement) onFirst(sql []byte) error {
+	s.touched = s.touched || slices.ContainsFunc(s.names, func(n name) bool { return !n.temporary && n.Role != command.RoleLike })
+	result, err := s.exec(sql)
+	if err == nil {
+		s.ok = result.OK
+	}
+	return err
+}
+
+func (s *statement) exec(sql []byte) (*backend.Result, error) {
+	return s.Exec(&session.Step{Shard: s.current(s.db().Shards[0]), SQL: sql, InDatabase: true, Detached: true})
+}
+
+// current returns the shard whose database is to be the current one while a
+// statement runs on the given shard.
+func (s *statement) current(shard catalog.Shard) catalog.Shard {
+	if own := s.Context.Allowed(s.Values.Database); own != nil && shard.Index == 0 && own.Shards[0].Host == shard.Host {
+		return own.Shards[0]
+	}
+	return shard
 }

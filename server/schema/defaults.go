@@ -47,3 +47,16 @@ func (d *Defaults) Variable(name string) (value string, ok bool) {
 	value, ok = d.variables[name]
 	return value, ok
 }
+
+// equal ignores the variables that follow the binary log.
+func (d *Defaults) equal(other *Defaults) bool {
+	if other == nil || len(d.variables) != len(other.variables) {
+		return false
+	}
+	for name, value := range d.variables {
+		if other.variables[name] != value && !strings.HasPrefix(name, "gtid_") {
+			return false
+		}
+	}
+	return true
+}

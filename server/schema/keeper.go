@@ -1,7 +1,14 @@
-// Package schema keeps the catalog in step with the shards.
+// Package schema keeps the catalog in step with the shards, and instances in
+// step with each other.
+//
+// A database with several shards or with listed tables is leased: an instance
+// trusts its catalog for a second after it last read the version row on the
+// first shard. That row also holds the marks, which are table locks that all
+// instances honour. docs/schema.md describes the protocol.
 package schema
 
 import (
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,13 +22,19 @@ import (
 	"github.com/caracal-proxy/caracal/router/catalog"
 )
 
-// loadTimeout bounds the reading of one database's definitions.
-const loadTimeout = 30 * time.Second
+const (
+	// loadTimeout bounds the reading of one database's definitions.
+	loadTimeout = 30 * time.Second
+	// readPatience is how long a read waits for a lease that has run out.
+	readPatience = 2 * time.Second
+)
 
 // Keeper holds the catalog for all loops. Its methods are safe from any of them.
 type Keeper struct {
 	hosts     backend.Hosts
+	loops     []*reactor.Loop
 	databases map[string]*database
+	claimants []claimants // by loop
 
 	publishing sync.Mutex
 	catalog    atomic.Pointer[catalog.Catalog]
@@ -29,20 +42,59 @@ type Keeper struct {
 
 type database struct {
 	config   *config.Database
+	log      *slog.Logger
 	loading  reactor.Mutex
 	digest   uint64       // of the definitions; guarded by loading
 	loaded   atomic.Int64 // when the load that is published began; 0 before the first
 	defaults atomic.Pointer[Defaults]
+
+	renewer *renewer              // nil if the database is not leased
+	lease   atomic.Pointer[lease] // never nil
+	stalled atomic.Bool           // the first host does not renew the lease
 }
 
-// NewKeeper returns a keeper that has loaded nothing.
-func NewKeeper(databases map[string]*config.Database, hosts backend.Hosts) *Keeper {
-	k := &Keeper{hosts: hosts, databases: map[string]*database{}}
-	for name, db := range databases {
-		k.databases[name] = &database{config: db}
-	}
+// NewKeeper returns a keeper that has loaded nothing, and starts its work on the loops.
+func NewKeeper(databases map[string]*config.Database, hosts backend.Hosts, loops []*reactor.Loop, log *slog.Logger) *Keeper {
+	k := &Keeper{hosts: hosts, loops: loops, databases: map[string]*database{}, claimants: make([]claimants, len(loops))}
 	k.catalog.Store(catalog.New())
+	for name, cfg := range databases {
+		db := &database{config: cfg, log: log.With("database", name)}
+		db.lease.Store(&lease{})
+		k.databases[name] = db
+		if len(cfg.Shards) > 1 || len(cfg.Tables) > 0 {
+			db.renewer = &renewer{keeper: k, db: db}
+			k.start(db.renewer.run)
+			k.start(db.renewer.keepAlive)
+		}
+		k.start(func(t *reactor.Task) { k.watch(t, db) })
+	}
 	return k
+}
+
+// start runs f as a task of the loop that does the keeper's own work.
+func (k *Keeper) start(f func(*reactor.Task)) {
+	k.loops[0].Post(func() { k.loops[0].Go(reactor.Func(f)) })
+}
+
+// Close gives up the instance's ids and marks, so that no other instance waits
+// for them to expire. Call it from outside the loops, before they stop.
+func (k *Keeper) Close() {
+	left, deadline := make(chan struct{}, len(k.databases)), time.After(time.Second)
+	for _, db := range k.databases {
+		k.start(func(t *reactor.Task) {
+			if db.renewer != nil {
+				db.renewer.leave(t)
+			}
+			left <- struct{}{}
+		})
+	}
+	for range k.databases {
+		select {
+		case <-left:
+		case <-deadline:
+			return
+		}
+	}
 }
 
 // Catalog returns the latest catalog. It holds the databases that are loaded.
@@ -51,54 +103,95 @@ func (k *Keeper) Catalog() *catalog.Catalog { return k.catalog.Load() }
 // Defaults returns the settings of a loaded database's first server.
 func (k *Keeper) Defaults(name string) *Defaults { return k.databases[name].defaults.Load() }
 
-// Ensure makes the catalog fit to plan statements on a database.
+// Instance returns a number from 1 to MaxInstances that no other instance which
+// serves the database has at this moment. It is 0 if the database is not
+// leased, or the lease has run out.
+func (k *Keeper) Instance(name string) int {
+	if l := k.databases[name].lease.Load(); l.valid() {
+		return l.self.id
+	}
+	return 0
+}
+
+// Ensure makes the catalog fit to plan statements on a database. While the
+// first host is away the last catalog still serves reads, because DDL never
+// moves a row; Claim stops the writes.
 func (k *Keeper) Ensure(t *reactor.Task, name string) error {
-	return k.load(t, k.databases[name], 1)
+	db := k.databases[name]
+	if db.lease.Load().valid() {
+		return nil
+	}
+	if err := k.load(t, db, 1, false); err != nil || db.renewer == nil || db.stalled.Load() {
+		return err
+	}
+	if db.renew(t, readPatience) != nil && t.Err() == nil {
+		db.stalled.Store(true)
+	}
+	return t.Err()
 }
 
 // Refresh makes the catalog show every change to a database that came before the call.
 func (k *Keeper) Refresh(t *reactor.Task, name string) error {
-	return k.load(t, k.databases[name], reactor.Now())
+	return k.load(t, k.databases[name], reactor.Now(), false)
 }
 
 // load reads a database unless it was read since the given time, so that
-// callers who wait together share one reading.
-func (k *Keeper) load(t *reactor.Task, db *database, since reactor.Instant) error {
-	if db.loaded.Load() >= int64(since) {
+// callers who wait together share one reading. If nothing has changed the
+// catalog stays, and cached plans with it, unless anew is set.
+func (k *Keeper) load(t *reactor.Task, db *database, since reactor.Instant, anew bool) error {
+	if db.loaded.Load() >= int64(since) && !anew {
 		return nil
 	}
 	if err := db.loading.Lock(t, reactor.After(2*loadTimeout)); err != nil {
 		return err
 	}
 	defer db.loading.Unlock(t)
-	if db.loaded.Load() >= int64(since) {
+	if db.loaded.Load() >= int64(since) && !anew {
 		return nil
 	}
 	began := reactor.Now()
-	built, defaults, err := k.read(t, db)
+	if db.defaults.Load() == nil {
+		if err := k.readDefaults(t, db); err != nil {
+			return err
+		}
+	}
+	results, err := k.read(t, db)
 	if err != nil {
 		return err
 	}
-	k.publishing.Lock()
-	defer k.publishing.Unlock()
-	if built != nil {
-		k.catalog.Store(k.catalog.Load().With(built))
-	}
-	db.defaults.Store(defaults)
-	db.loaded.Store(int64(began))
-	return nil
+	return t.Offload(func() error {
+		if digest := digestOf(results); digest != db.digest || anew {
+			db.digest = digest
+			k.publish(catalog.Build(db.config, results))
+		}
+		db.loaded.Store(int64(began))
+		return nil
+	})
 }
 
-// read returns no catalog if nothing has changed, so that cached plans stay.
-func (k *Keeper) read(t *reactor.Task, db *database) (built *catalog.Database, defaults *Defaults, err error) {
-	first := db.config.Shards[0]
-	conn, err := k.hosts[first.Host].Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain})
+func (k *Keeper) publish(db *catalog.Database) {
+	k.publishing.Lock()
+	defer k.publishing.Unlock()
+	k.catalog.Store(k.catalog.Load().With(db))
+}
+
+// pool returns the reserved connections to a database's first shard.
+func (k *Keeper) pool(t *reactor.Task, db *database) *backend.Pool {
+	return k.hosts[db.config.Shards[0].Host].Primary(t).Reserve()
+}
+
+func (k *Keeper) read(t *reactor.Task, db *database) ([]catalog.Result, error) {
+	conn, err := k.pool(t, db).Borrow(t, backend.Need{State: backend.Plain})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer conn.Release()
 	conn.Deadline = reactor.After(loadTimeout)
-	queries := append(catalog.Queries(first.Database), defaultsQuery)
+	return Read(t, conn, catalog.Queries(db.config.Shards[0].Database))
+}
+
+// Read sends queries together, and returns the rows of each.
+func Read(t *reactor.Task, conn *backend.Conn, queries []string) ([]catalog.Result, error) {
 	for _, sql := range queries {
 		conn.Query([]byte(sql))
 	}
@@ -106,19 +199,11 @@ func (k *Keeper) read(t *reactor.Task, db *database) (built *catalog.Database, d
 	for i := range results {
 		result, err := conn.Read(t)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		results[i] = result.Rows
 	}
-	last := len(results) - 1
-	err = t.Offload(func() error {
-		defaults = newDefaults(results[last])
-		if digest := digestOf(results[:last]); digest != db.digest {
-			built, db.digest = catalog.Build(db.config, results[:last]), digest
-		}
-		return nil
-	})
-	return built, defaults, err
+	return results, nil
 }
 
 func digestOf(results []catalog.Result) uint64 {

@@ -52,6 +52,7 @@ type Job struct {
 	// SQL is a buffer for the statement that is about to be sent.
 	SQL []byte
 
+	part   bool // of another job's statement
 	nested bool // its results go to another job
 	out    Output
 	client *Writer // out, if that takes raw frames
@@ -104,12 +105,46 @@ func (j *Job) Scan(text []byte) ([]byte, error) {
 	return rest, err
 }
 
-// Execute plans and runs the scanned statement.
+// Execute plans and runs the scanned statement. If it fails because the catalog
+// was out of date, it is run once more.
 func (j *Job) Execute() error {
+	var seq byte
+	if j.client != nil {
+		seq = j.client.Seq
+	}
+	err := j.planAndRun()
+	if err == nil || j.part || !j.mayBeStale(err, seq) {
+		return err
+	}
+	if failure := j.Txn.Finish(j.Task, err); codec.ErrorCode(failure) != codec.ErrorCode(err) {
+		return failure
+	}
+	name := j.Home()
+	if j.Plan != nil && j.Plan.Database != nil {
+		name = j.Plan.Database.Name
+	}
+	if keeper := j.Cluster.Keeper; keeper.Refresh(j.Task, name) != nil || keeper.Catalog() == j.Context.Catalog {
+		return err
+	}
+	*j.Warnings, j.Overlay = Diagnostics{}, nil
+	return j.planAndRun()
+}
+
+func (j *Job) planAndRun() error {
 	if err := j.Dispatcher.Plan(j); err != nil {
 		return err
 	}
 	return j.Run()
+}
+
+// mayBeStale reports whether an error may come from DDL that the catalog does
+// not show, and the statement has done nothing that Finish cannot undo.
+func (j *Job) mayBeStale(err error, seq byte) bool {
+	switch codec.ErrorCode(err) {
+	case codec.ErBadField, codec.ErWrongValueCountOnRow, codec.ErNoSuchTable:
+		return j.Plan == nil || j.Plan.Command == nil && j.Plan.UsesTables() && !j.Plan.StoredFunctions && !j.Plan.Missing && j.client != nil && j.client.Seq == seq
+	}
+	return false
 }
 
 // Sub returns a job for a statement that is part of j's, ready to Execute. It
@@ -117,7 +152,7 @@ func (j *Job) Execute() error {
 // warnings. Its rows go to out, in the text protocol unless Binary is set; if
 // out is nil they are j's own results, in j's protocol.
 func (j *Job) Sub(sql []byte, params []codec.Param, out Output) (*Job, error) {
-	sub := &Job{Dispatcher: j.Dispatcher}
+	sub := &Job{Dispatcher: j.Dispatcher, part: true}
 	if out == nil {
 		sub.Start(j.Task, j.Session, j.out)
 		sub.Binary, sub.More = j.Binary, j.More
@@ -155,6 +190,9 @@ func (j *Job) Finish(failure error) error {
 	failure = j.Txn.Finish(j.Task, failure)
 	if cause := j.Task.Err(); cause != nil && codec.ErrorCode(failure) == codec.ErQueryInterrupted {
 		failure = cause
+	}
+	if !j.Txn.Open() {
+		j.DropClaims()
 	}
 	j.tally.record(j.Session, failure)
 	if failure != nil {

@@ -49,6 +49,10 @@ type Session struct {
 	// Prepared holds the statements of SQL's PREPARE.
 	Prepared NamedStatements
 
+	// Claims are the tables that its transaction has used, and Locks is nil outside LOCK TABLES.
+	Claims schema.Claims
+	Locks  *TableLocks
+
 	Autocommit bool
 	Txn        txn.Transaction
 	// Spare is a connection outside the transaction that the running statement uses, or nil.
@@ -189,4 +193,7 @@ func (s *Session) Abort() {
 func (s *Session) Close(t *reactor.Task) {
 	s.forgetLocks()
 	s.Txn.Close(t)
+	if s.Claims.Drop(); s.Locks != nil {
+		s.Locks.Mark.Release()
+	}
 }

@@ -1,0 +1,154 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/schema"
+)
+
+// definition is a table as SHOW CREATE TABLE prints it. Unlike the catalog it
+// leaves nothing out, so it can be compared and restored.
+type definition struct {
+	st  scan.Statement
+	ddl *command.DDL
+}
+
+// definition returns that of a table on the link's shard, or nil if there is no such table.
+func (l *link) definition(table string) (*definition, error) {
+	result, err := l.own("SHOW CREATE TABLE " + quote(table))
+	if codec.ErrorCode(err) == codec.ErNoSuchTable {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	d := &definition{}
+	var c command.Command
+	if _, err = d.st.Scan(result.Rows[0][1], scan.Mode{MariaDB: l.s.Mode.MariaDB, Version: l.s.Mode.Version}); err == nil {
+		c, err = command.Parse(&d.st)
+	}
+	if d.ddl, _ = c.(*command.DDL); err != nil || d.ddl == nil || d.ddl.Object != command.Table {
+		return nil, codec.Refuse("%s on shard %d is not a table whose definition Caracal can read; change it on the servers themselves", quote(table), l.shard.Index)
+	}
+	return d, nil
+}
+
+// definitions returns a table's definition on each shard.
+func (s *statement) definitions(table string) ([]*definition, error) {
+	all := make([]*definition, len(s.db().Shards))
+	return all, s.all(s.db().Shards, func(l *link) (err error) {
+		all[l.shard.Index], err = l.definition(table)
+		return err
+	})
+}
+
+// describe reads a table on the link's shard as the catalog would, were it named as.
+func (l *link) describe(table, as string) (*catalog.Table, error) {
+	if err := l.ready(); err != nil {
+		return nil, err
+	}
+	results, err := schema.Read(l.task, l.conn, catalog.TableQueries(l.shard.Database, table))
+	if err != nil {
+		return nil, err
+	}
+	return catalog.BuildTable(l.s.Cluster.Config.Databases[l.s.db().Name], results, as), nil
+}
+
+func (d *definition) text(r command.Range) string { return string(r.Text(&d.st)) }
+
+// options returns what follows the columns and keys, without the next AUTO_INCREMENT value.
+func (d *definition) options() string {
+	from, to := d.st.Closing(d.ddl.Names[0].Tokens.To)+1, len(d.st.Tokens)
+	if next := d.ddl.Options.AutoIncrement; next > 0 {
+		return d.text(command.Range{From: from, To: next - 2}) + " " + d.text(command.Range{From: next + 1, To: to})
+	}
+	return d.text(command.Range{From: from, To: to})
+}
+
+// equal reports whether two tables are alike, but for their own names and those
+// of their constraints, which a scratch copy cannot share.
+func (d *definition) equal(other *definition) bool {
+	return d != nil && other != nil && slices.Equal(d.parts(), other.parts())
+}
+
+func (d *definition) parts() (parts []string) {
+	for _, k := range d.ddl.Keys {
+		if d.st.Is(k.Tokens.From, "constraint") {
+			k.Tokens.From += 2
+		}
+		parts = append(parts, d.text(k.Tokens))
+	}
+	slices.Sort(parts)
+	for _, c := range d.ddl.Columns {
+		parts = append(parts, d.text(c.Tokens))
+	}
+	return append(parts, d.options())
+}
+
+// reversal returns the actions that turn a table of definition now back into d.
+// renamed maps d's columns, in lower case, to their present names.
+func (d *definition) reversal(now *definition, renamed map[string]string) (actions []string) {
+	lacks := func(in, from *definition, k command.Key) bool {
+		return !slices.ContainsFunc(in.ddl.Keys, func(own command.Key) bool { return in.text(own.Tokens) == from.text(k.Tokens) })
+	}
+	for _, k := range now.ddl.Keys {
+		if lacks(d, now, k) {
+			what := map[command.KeyKind]string{command.ForeignKey: "FOREIGN KEY", command.CheckKey: "CONSTRAINT"}[k.Kind]
+			actions = append(actions, "DROP "+cmp.Or(what, "INDEX")+" "+quote(k.Name))
+		}
+	}
+	kept, place := make([]bool, len(now.ddl.Columns)), "FIRST"
+	for last, i := -1, 0; i < len(d.ddl.Columns); i++ {
+		old := d.ddl.Columns[i]
+		present := cmp.Or(renamed[strings.ToLower(old.Name)], old.Name)
+		at := slices.IndexFunc(now.ddl.Columns, func(c command.Column) bool { return strings.EqualFold(c.Name, present) })
+		if at < 0 { // a rename that IF EXISTS made void
+			at = slices.IndexFunc(now.ddl.Columns, func(c command.Column) bool { return c.Name == old.Name })
+		}
+		if at < 0 {
+			continue
+		}
+		if at < last || now.text(now.ddl.Columns[at].Tokens) != d.text(old.Tokens) {
+			actions = append(actions, "CHANGE "+quote(now.ddl.Columns[at].Name)+" "+d.text(old.Tokens)+" "+place)
+		} else {
+			last = at
+		}
+		kept[at], place = true, "AFTER "+quote(old.Name)
+	}
+	for i, c := range now.ddl.Columns {
+		if !kept[i] {
+			actions = append(actions, "DROP COLUMN "+quote(c.Name))
+		}
+	}
+	for _, k := range d.ddl.Keys {
+		if lacks(now, d, k) {
+			actions = append(actions, "ADD "+d.text(k.Tokens))
+		}
+	}
+	if d.options() != now.options() {
+		actions = append(actions, "COMMENT='' ROW_FORMAT=DEFAULT "+d.options())
+	}
+	return actions
+}
+
+// restore gives a table its old definition back, after a change that lost no data.
+func (l *link) restore(table string, old *definition, renamed map[string]string) error {
+	now, err := l.definition(table)
+	if err != nil || now == nil {
+		return err
+	}
+	if actions := old.reversal(now, renamed); actions != nil {
+		if err := l.do("ALTER TABLE " + quote(table) + " " + strings.Join(actions, ", ")); err != nil {
+			return err
+		}
+	}
+	if now, err = l.definition(table); err == nil && !now.equal(old) {
+		return codec.Errorf(codec.ErTableDefChanged, "The old definition did not come back")
+	}
+	return err
+}

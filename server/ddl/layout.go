@@ -1,0 +1,239 @@
+package ddl
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+)
+
+// localEngines keep a table's rows in its own database, and can reach no others.
+var localEngines = []string{"innodb", "myisam", "memory", "heap", "aria", "archive", "csv", "blackhole", "rocksdb"}
+
+// checkOptions refuses a table that would lead out of its shard's database.
+func (s *statement) checkOptions() error {
+	o := s.ddl.Options
+	if o.DataDirectory || o.IndexDirectory {
+		return resolve.ErrFile("DATA DIRECTORY or INDEX DIRECTORY")
+	}
+	if o.Connection || slices.ContainsFunc(s.names, func(n name) bool { return n.Role == command.RoleUnion }) {
+		return codec.Refuse("CONNECTION and UNION make a table of other tables' rows; use a view")
+	}
+	var engines []string
+	for _, i := range o.Engines {
+		engines = append(engines, s.st.Name(i))
+	}
+	if engines == nil && s.ddl.Verb == command.Create {
+		engines = []string{s.Variable("default_storage_engine"), s.Variable("default_tmp_storage_engine")}
+	}
+	for _, engine := range engines {
+		if engine != "" && !slices.Contains(localEngines, strings.ToLower(engine)) {
+			return codec.Refuse("engine %s may keep or find rows outside the database; use InnoDB", engine)
+		}
+	}
+	for i := range s.st.Tokens {
+		if s.st.Is(i, "load_file") && s.st.Is(i+1, "(") {
+			return resolve.ErrFile("LOAD_FILE")
+		}
+		if o.Tablespace && s.st.Is(i, "tablespace") {
+			if s.st.Is(i+1, "=") {
+				i++
+			}
+			if space := s.st.Name(min(i+1, len(s.st.Tokens)-1)); space != "innodb_file_per_table" && space != "innodb_system" && space != "innodb_temporary" {
+				return codec.Refuse("a named tablespace is shared with other databases; leave TABLESPACE out")
+			}
+		}
+	}
+	return nil
+}
+
+// checkTable refuses a definition that a distributed table cannot have.
+func checkTable(listed, defined *catalog.Table) error {
+	if !strings.EqualFold(defined.Engine, "InnoDB") {
+		return codec.Refuse("%s is distributed, and engine %s could not roll back a write that fails on another shard; use InnoDB", quote(listed.Name), defined.Engine)
+	}
+	if listed.Kind == catalog.Global {
+		return nil
+	}
+	if err := listed.CheckKey(defined.Column(listed.KeyName)); err != nil {
+		return err
+	}
+	for _, column := range placingColumns(listed) {
+		if defined.Column(column) == nil {
+			return codec.Refuse("%s needs column %s, by which its child tables find their shard; keep it, or change their parent in the configuration", quote(listed.Name), quote(column))
+		}
+	}
+	return nil
+}
+
+// placingColumns returns the columns whose values decide where rows lie: the
+// table's own, or those of its children.
+func placingColumns(t *catalog.Table) (names []string) {
+	if t.KeyName != "" {
+		names = append(names, t.KeyName)
+	}
+	for _, child := range t.Children {
+		names = append(names, child.ParentColumnName)
+	}
+	return names
+}
+
+// listing returns a table's entry in the configuration, or nil for a plain table.
+func (s *statement) listing(n name) *config.Table {
+	if !n.distributed() {
+		return nil
+	}
+	for _, entry := range s.Cluster.Config.Databases[n.db.Name].Tables {
+		if n.db.Key(entry.Name) == n.db.Key(n.Name.Name) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// rule returns the rule that places a table's key, or nil if only its parent's rows do.
+func (s *statement) rule(entry *config.Table) *config.Rule {
+	for entry.Parent != "" {
+		parent := s.Cluster.Config.Databases[s.db().Name].Tables[entry.Parent]
+		if !strings.EqualFold(parent.Key, entry.ParentColumn) {
+			return nil
+		}
+		entry = parent
+	}
+	return &entry.Rule
+}
+
+func sameRule(a, b *config.Rule) bool {
+	return a != nil && b != nil && a.Type == b.Type && reflect.DeepEqual(a.Bounds, b.Bounds)
+}
+
+// checkForeignKeys refuses a key whose parent row may lie on another shard. It
+// goes by the configuration, since a dump creates children before their parents;
+// the server sees to it that both columns compare alike.
+func (s *statement) checkForeignKeys() error {
+	child := s.listing(s.names[0])
+	for _, n := range s.names {
+		if n.Role != command.RoleReferences {
+			continue
+		}
+		parent := s.listing(n)
+		var local bool
+		switch {
+		case child == nil, child.Global:
+			local = parent == nil && child == nil || parent != nil && parent.Global
+		case parent == nil:
+		case parent.Global:
+			local = true
+		default:
+			local = s.colocated(child, parent, n.Reference)
+		}
+		if !local {
+			return codec.Refuse("the foreign key from %s to %s would need rows of another shard; make the parent global, shard both tables by the key's columns, or leave the key out",
+				quote(s.names[0].Name.Name), quote(n.Name.Name))
+		}
+		if child != nil && !child.Global && s.rewrites(n.Reference, parent.Global) {
+			for _, column := range placingColumns(s.names[0].table()) {
+				if slices.ContainsFunc(n.ChildColumns, func(c string) bool { return strings.EqualFold(c, column) }) {
+					return codec.Refuse("the foreign key's action would change %s without moving the row; use RESTRICT", quote(column))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *statement) colocated(child, parent *config.Table, key command.Reference) bool {
+	for i, column := range key.ChildColumns {
+		if i >= len(key.Columns) || !strings.EqualFold(column, child.Key) {
+			continue
+		}
+		if child.Parent == parent.Name && strings.EqualFold(key.Columns[i], child.ParentColumn) ||
+			strings.EqualFold(key.Columns[i], parent.Key) && (child == parent || sameRule(s.rule(child), s.rule(parent))) {
+			return true
+		}
+	}
+	return false
+}
+
+// rewrites reports whether a foreign key's actions can give the child's columns
+// a value that belongs on another shard.
+func (s *statement) rewrites(key command.Reference, globalParent bool) bool {
+	for i := key.Tokens.To; s.st.Token(i).Kind != scan.End && !s.st.IsAny(i, ",", ")"); i = s.st.Closing(i) + 1 {
+		if s.st.Is(i, "on") && (s.st.Is(i+2, "set") || globalParent && s.st.Is(i+1, "update") && s.st.Is(i+2, "cascade")) {
+			return true
+		}
+	}
+	return false
+}
+
+// check refuses what one server would do differently from the shards, each on its own.
+func (a *alteration) check() error {
+	for _, action := range a.ddl.Actions {
+		if action.Kind == command.Partition && a.st.IsAny(action.Tokens.From, "analyze", "check", "optimize", "repair") {
+			return codec.Refuse("maintenance of one partition of a distributed table; name the whole table")
+		}
+	}
+	if a.after != nil {
+		if err := checkTable(a.table, a.after); err != nil {
+			return err
+		}
+	}
+	if condition, refusal := a.hazard(); refusal != nil {
+		if found, err := a.hasRows(a.todo, a.table.Name, condition); found || err != nil {
+			return cmp.Or(err, refusal)
+		}
+	}
+	return a.checkUnique()
+}
+
+// hazard returns a refusal, and the condition on a row that makes it necessary.
+func (a *alteration) hazard() (condition string, refusal error) {
+	table := quote(a.table.Name)
+	if a.ddl.Ignore && a.table.Kind != catalog.Global {
+		return "TRUE", codec.Refuse("ALTER IGNORE would find the duplicates within each shard of %s only; delete them first", table)
+	}
+	if a.after == nil {
+		return "", nil
+	}
+	for _, column := range placingColumns(a.table) {
+		old, next := a.before.Column(column), a.after.Column(column)
+		if old == nil || a.successor(old) != next || !a.keeps(old) || !placesAlike(old, next) {
+			return "TRUE", codec.Refuse("column %s decides where the rows of %s lie, and this change could move them; "+
+				"only widen it, or copy the rows to a new table", quote(column), table)
+		}
+	}
+	for _, action := range a.ddl.Actions {
+		for i := action.Column.Tokens.From; i < action.Column.Tokens.To && action.Kind == command.AddColumn; i++ {
+			if class := classOf(a.st, i); class > resolve.Volatile || class == resolve.Volatile && a.table.Kind == catalog.Global {
+				return "TRUE", codec.Refuse("each shard of %s would fill the new column with its own %s(); add it without the default, and UPDATE it", table, a.st.Name(i))
+			}
+		}
+	}
+	numbered := a.after.AutoIncrement()
+	if numbered == nil {
+		return "", nil
+	}
+	condition = "TRUE"
+	if i := slices.IndexFunc(a.before.Columns, func(c *catalog.Column) bool { return a.successor(c) == numbered }); i >= 0 {
+		if a.before.Columns[i].AutoIncrement {
+			return "", nil
+		}
+		condition = "COALESCE(" + quote(a.before.Columns[i].Name) + ", 0) = 0"
+	}
+	return condition, codec.Refuse("each shard would number its rows of %s from 1; fill %s with an UPDATE, and then make it AUTO_INCREMENT", table, quote(numbered.Name))
+}
+
+// classOf returns the class of the function that token i calls, or Stored if it is none that is built in.
+func classOf(st *scan.Statement, i int) resolve.Class {
+	if !st.Tokens[i].Kind.IsName() || st.Is(i-1, ".") || !st.Is(i+1, "(") && !st.IsAny(i, "current_user", "current_role") {
+		return resolve.Stored
+	}
+	return resolve.ClassOf(strings.ToUpper(st.Name(i)))
+}

@@ -1,0 +1,105 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+// ScratchPrefix starts the names of the copies on which ALTER TABLE is tried.
+const ScratchPrefix = "_caracal_trial_"
+
+// scratch is a copy of a table, on which the statement is tried.
+type scratch struct {
+	table string
+	of    *definition
+}
+
+// alias names a table or a constraint in the copy. It is always the same, so
+// that the next ALTER removes what a crash has left.
+func (c scratch) alias(name string) string {
+	return fmt.Sprintf("%s%016x", ScratchPrefix, xxhash.Sum64String(c.table+"\x00"+strings.ToLower(name)))
+}
+
+func (c scratch) name() string { return c.alias("") }
+
+// constraints returns the names that must be unique in a whole database.
+func (c scratch) constraints() (names []string) {
+	for _, k := range c.of.ddl.Keys {
+		if k.Kind == command.ForeignKey || k.Kind == command.CheckKey {
+			names = append(names, k.Name)
+		}
+	}
+	return names
+}
+
+// edits makes a statement on the table one on the copy.
+func (c scratch) edits(st *scan.Statement, target command.Name) []edit {
+	edits, constraints := []edit{{tokens: token(target.Tokens.To - 1), text: c.name()}}, c.constraints()
+	for i, t := range st.Tokens {
+		before := i - 1
+		for st.IsAny(before, "if", "not", "exists") {
+			before--
+		}
+		named := before > 0 && (st.IsAny(before, "constraint", "check") || st.Is(before, "key") && st.Is(before-1, "foreign"))
+		if named && t.Kind.IsName() && slices.ContainsFunc(constraints, func(name string) bool { return strings.EqualFold(name, st.Name(i)) }) {
+			edits = append(edits, edit{tokens: token(i), text: c.alias(st.Name(i))})
+		}
+	}
+	return edits
+}
+
+// try makes the copy on the link's shard, with the given columns of every row
+// or with no rows, and runs the statement on it.
+func (c scratch) try(l *link, columns []*catalog.Column) error {
+	if err := c.drop(l); err != nil {
+		return err
+	}
+	if err := l.do(string(splice(&c.of.st, 0, c.edits(&c.of.st, c.of.ddl.Names[0].Name)))); err != nil {
+		return err
+	}
+	var stored []string
+	for _, column := range columns {
+		if !column.Generated {
+			stored = append(stored, quote(column.Name))
+		}
+	}
+	if list := strings.Join(stored, ","); list != "" {
+		if err := l.do("INSERT INTO " + c.name() + " (" + list + ") SELECT " + list + " FROM " + quote(c.table)); err != nil {
+			return err
+		}
+	}
+	if err := l.run(l.s.sql(l.shard, c.edits(l.s.st, l.s.names[0].Name)...)); err != nil {
+		pairs := []string{c.name(), c.table}
+		for _, name := range c.constraints() {
+			pairs = append(pairs, c.alias(name), name)
+		}
+		e := session.AsError(err)
+		return &codec.Error{Code: e.Code, State: e.State, Message: strings.NewReplacer(pairs...).Replace(e.Message)}
+	}
+	return nil
+}
+
+func (c scratch) drop(l *link) error { return l.do("DROP TABLE IF EXISTS " + c.name()) }
+
+// onCopies does some work with a copy on each of the shards, and drops the copies.
+func (s *statement) onCopies(shards []catalog.Shard, table string, old []*definition, work func(*link, scratch) error) error {
+	var made []catalog.Shard
+	err := s.all(shards, func(l *link) error {
+		made = append(made, l.shard)
+		return work(l, scratch{table, old[l.shard.Index]})
+	})
+	cleanup := s.failure(s.each(made, tireless, scratch{table: table}.drop))
+	if err != nil {
+		return err
+	}
+	return cleanup
+}

@@ -1,0 +1,72 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
+)
+
+// Types whose values the later ones can all hold, given the length.
+var (
+	integerTypes = []string{"tinyint", "smallint", "mediumint", "int", "bigint"}
+	textTypes    = []string{"varchar", "tinytext", "text", "mediumtext", "longtext"}
+	binaryTypes  = []string{"varbinary", "tinyblob", "blob", "mediumblob", "longblob"}
+)
+
+// widens reports whether every value of one column, NULL aside, is also one of the next.
+func widens(c, next *catalog.Column) bool {
+	if c.Generated != next.Generated || c.Expression != next.Expression || c.Charset != next.Charset {
+		return false
+	}
+	from, to := slices.Index(integerTypes, c.DataType), slices.Index(integerTypes, next.DataType)
+	switch {
+	case c.ColumnType == next.ColumnType:
+		return true
+	case from >= 0:
+		return c.Unsigned == next.Unsigned && to >= from || c.Unsigned && to > from
+	case both(textTypes, c, next), both(binaryTypes, c, next):
+		// VARCHAR's length is in characters, of up to four bytes.
+		return next.Length >= 4*c.Length || next.Length >= c.Length && (c.DataType != "varchar" || next.DataType == "varchar")
+	case c.DataType != next.DataType:
+		return false
+	}
+	switch c.DataType {
+	case "char":
+		return next.Length >= c.Length
+	case "decimal":
+		return next.Scale >= c.Scale && next.Precision-next.Scale >= c.Precision-c.Scale && (c.Unsigned || !next.Unsigned)
+	case "datetime", "timestamp", "time":
+		return next.Scale >= c.Scale
+	case "enum", "set":
+		return strings.HasPrefix(next.ColumnType, strings.TrimSuffix(c.ColumnType, ")")+",")
+	}
+	return false
+}
+
+func both(types []string, a, b *catalog.Column) bool {
+	return slices.Contains(types, a.DataType) && slices.Contains(types, b.DataType)
+}
+
+// fitsOrFails reports whether, in a strict SQL mode, every value of a column is
+// either kept as it is or makes the change fail.
+func fitsOrFails(c, next *catalog.Column) bool {
+	if c.Generated || next.Generated {
+		return false
+	}
+	unicode := strings.HasPrefix(c.Charset, "utf8") && strings.HasPrefix(next.Charset, "utf8")
+	return both(integerTypes, c, next) || unicode && c.DataType == next.DataType && both([]string{"char", "varchar"}, c, next) && next.Length >= c.Length
+}
+
+// placesAlike reports whether equal values of two columns have the same shard under any rule.
+func placesAlike(a, b *catalog.Column) bool {
+	hash := placement.Rule{Type: config.RuleHash}
+	p, errA := placement.New(hash, a.KeyType(), 1)
+	q, errB := placement.New(hash, b.KeyType(), 1)
+	if errA != nil || errB != nil {
+		return a.DataType == b.DataType && a.Collation == b.Collation
+	}
+	return p.Same(q)
+}

@@ -1,0 +1,62 @@
+package schema
+
+import (
+	"strings"
+	"time"
+
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/catalog"
+)
+
+const (
+	watchInterval = 500 * time.Millisecond
+	// maxReloadInterval is the longest that a catalog goes without being read.
+	maxReloadInterval = time.Minute
+	defaultsInterval  = 3 * time.Second
+	// loadShare is the inverse of the share of its time that the watch may spend on loads.
+	loadShare = 20
+)
+
+// countersQuery reads how many DDL statements a server has started. It costs
+// the same however many tables there are.
+var countersQuery = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_" + strings.Join(strings.Fields(`
+	create_table alter_table drop_table rename_table create_index drop_index create_view drop_view alter_db create_db drop_db
+	create_trigger drop_trigger create_function drop_function create_procedure drop_procedure`), "','Com_") + "')"
+
+// watch notices DDL that was made without the lease: directly on the first
+// shard, or through another instance in a database that is not leased. A
+// statement is counted when it starts and may take any time, so after the
+// counters move, loads are repeated at growing intervals.
+func (k *Keeper) watch(t *reactor.Task, db *database) {
+	var counters uint64
+	var moved, defaultsRead reactor.Instant
+	var rest time.Duration
+	for t.Sleep(watchInterval) == nil {
+		result, err := k.pool(t, db).Exec(t, countersQuery)
+		if err != nil {
+			continue // the pool logs a server that is away, and clients get the error
+		}
+		now, loaded := reactor.Now(), reactor.Instant(db.loaded.Load())
+		if digest := digestOf([]catalog.Result{result.Rows}); digest != counters {
+			counters, moved = digest, now
+		}
+		if now.Sub(loaded) >= max(rest, min(loaded.Sub(moved), maxReloadInterval)) && k.load(t, db, now, false) == nil {
+			rest = loadShare * reactor.Now().Sub(now)
+		}
+		if now.Sub(defaultsRead) >= defaultsInterval && k.readDefaults(t, db) == nil {
+			defaultsRead = now
+		}
+	}
+}
+
+func (k *Keeper) readDefaults(t *reactor.Task, db *database) error {
+	result, err := k.pool(t, db).Exec(t, defaultsQuery)
+	if err != nil {
+		return err
+	}
+	// Sessions keep the defaults that they started with, so equal ones are shared.
+	if fresh := newDefaults(result.Rows); !fresh.equal(db.defaults.Load()) {
+		db.defaults.Store(fresh)
+	}
+	return nil
+}
