@@ -13,6 +13,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/server"
+	"github.com/caracal-proxy/caracal/server/check"
 )
 
 // version is set by the Makefile.
@@ -24,7 +25,7 @@ func main() {
 		Short:        "Caracal makes many MySQL servers look like one",
 		SilenceUsage: true,
 	}
-	root.AddCommand(serveCommand(), versionCommand())
+	root.AddCommand(serveCommand(), checkCommand(), versionCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}
@@ -56,6 +57,11 @@ func serveCommand() *cobra.Command {
 		log.Info("stopping", "signal", (<-stop).String())
 		return s.Stop()
 	})
+}
+
+func checkCommand() *cobra.Command {
+	command := &cobra.Command{Use: "check", Short: "Check the configuration, the servers and the shards' schemas", Args: cobra.NoArgs}
+	return withConfig(command, func(cfg *config.Config, _ []string) error { return check.Run(command.Context(), cfg, os.Stdout) })
 }
 
 func versionCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
-// reservedConnections is how many connections to a server the proxy may open
+// ReservedConnections is how many connections to a server the proxy may open
 // for its own work, beside max_connections and the heartbeat's.
-const reservedConnections = 8
+const ReservedConnections = 8
 
 // purpose tells apart the pools to one server, each under a limit of its own.
 type purpose uint8
@@ -65,7 +65,7 @@ func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *s
 		log := log.With("server", address.Addr)
 		m := &member{address: address, log: log, servers: [purposes]*server{
 			forClients: newServer(cfg, address, loops, log, cfg.MinConnections, cfg.MaxConnections),
-			forReserve: newServer(cfg, address, loops, log, 0, reservedConnections),
+			forReserve: newServer(cfg, address, loops, log, 0, ReservedConnections),
 			forSpares:  newServer(cfg, address, loops, log, 0, spareConnections),
 		}}
 		for i, loop := range loops {

@@ -174,6 +174,10 @@ func (s *statement) plain() error {
 // has its temporary tables and table locks. The reply becomes the statement's.
 func (s *statement) onFirst(sql []byte) error {
 	s.touched = s.touched || slices.ContainsFunc(s.names, func(n name) bool { return !n.temporary && n.Role != command.RoleLike })
+	if slices.ContainsFunc(s.names, func(n name) bool { return n.changes(s.ddl) && n.distributed() }) { // the other shards depend on the outcome
+		s.Txn.Shield()
+		defer s.Txn.Unshield()
+	}
 	result, err := s.exec(sql)
 	if err == nil {
 		s.ok = result.OK
@@ -182,7 +186,7 @@ func (s *statement) onFirst(sql []byte) error {
 }
 
 func (s *statement) exec(sql []byte) (*backend.Result, error) {
-	return s.Exec(&session.Step{Shard: s.current(s.db().Shards[0]), SQL: sql, InDatabase: true, Detached: true})
+	return s.Exec(&session.Step{Shard: s.current(s.db().Shards[0]), SQL: sql, InDatabase: true, Detached: true, Writes: true})
 }
 
 // current returns the shard whose database is to be the current one while a

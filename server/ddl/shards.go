@@ -132,7 +132,8 @@ func (s *statement) each(shards []catalog.Shard, how persistence, work func(*lin
 func (l *link) borrow(t *reactor.Task, work func(*link) error) (err error) {
 	l.task = t
 	defer func() { l.task, l.conn = nil, nil }()
-	if l.conn, err = l.s.Cluster.Hosts[l.shard.Host].Primary(t).Borrow(t, backend.Need{State: l.s.ConnState(), Writes: true, Urgent: true}); err != nil {
+	need := backend.Need{State: l.s.ConnState(), Writes: true, Writable: true, Urgent: true, User: l.s.Login.User.Name}
+	if l.conn, err = l.s.Cluster.Hosts[l.shard.Host].Primary(t).Borrow(t, need); err != nil {
 		return err
 	}
 	defer l.conn.Release()
@@ -217,7 +218,8 @@ func (s *statement) conclude(table *catalog.Table, begun []catalog.Shard, links 
 	}
 	e, states := session.AsError(cause), describeShards("done on", changed)+describeShards("not done on", unchanged)+describeShards("unknown on", unknown)
 	s.Cluster.Log.Error("DDL has left shards differing; run it again", "database", s.db().Name, "table", table.Name, "states", states, "code", e.Code)
-	return &codec.Error{Code: e.Code, State: e.State, Message: fmt.Sprintf(
+	// Drivers take the cause's own SQLSTATE for a lost connection, or for leave to retry unseen.
+	return &codec.Error{Code: e.Code, State: "HY000", Message: fmt.Sprintf(
 		"%s %s is unfinished:%s run it again to finish it, once this is fixed: %s", s.ddl.Verb, quote(table.Name), states, e.Message)}
 }
 

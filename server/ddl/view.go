@@ -43,7 +43,7 @@ func (s *statement) checkQuery() error {
 	if err != nil {
 		return err
 	}
-	if len(a.SessionValues) > 0 && a.SessionValues[0].Kind == syntax.Call || a.NamedLocks || a.SetsLastInsertID {
+	if slices.ContainsFunc(a.SessionValues, func(e *syntax.Expr) bool { return e.Kind == syntax.Call }) || a.NamedLocks || a.SetsLastInsertID {
 		return codec.Refuse("a view cannot use functions of the session, such as USER(), DATABASE() or GET_LOCK(); call them in the statement")
 	}
 	spread, foreign := false, slices.ContainsFunc(a.Functions, s.foreign)

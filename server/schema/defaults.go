@@ -25,7 +25,8 @@ type Defaults struct {
 	variables map[string]string
 }
 
-func newDefaults(rows catalog.Result) *Defaults {
+// NewDefaults reads the rows of SHOW GLOBAL VARIABLES.
+func NewDefaults(rows catalog.Result) *Defaults {
 	d := &Defaults{variables: make(map[string]string, len(rows))}
 	for _, row := range rows {
 		d.variables[strings.ToLower(string(row[0]))] = string(row[1])

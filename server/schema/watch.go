@@ -55,7 +55,7 @@ func (k *Keeper) readDefaults(t *reactor.Task, db *database) error {
 		return err
 	}
 	// Sessions keep the defaults that they started with, so equal ones are shared.
-	if fresh := newDefaults(result.Rows); !fresh.equal(db.defaults.Load()) {
+	if fresh := NewDefaults(result.Rows); !fresh.equal(db.defaults.Load()) {
 		db.defaults.Store(fresh)
 	}
 	return nil

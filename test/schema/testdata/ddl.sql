@@ -165,3 +165,27 @@ INSERT INTO scratch_s VALUES (1), (2);
 UNLOCK TABLES;
 ROLLBACK;
 SELECT * FROM scratch_p JOIN scratch_s;
+
+-- case: existing_table_is_not_filled
+SET sql_notes = 0;
+CREATE TABLE scratch_p (id BIGINT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS scratch_p SELECT customer_id AS id FROM orders;
+SELECT * FROM scratch_p;
+-- error: 1360
+DROP TRIGGER no_such_trigger;
+
+-- case: read_only_session
+SET SESSION TRANSACTION READ ONLY;
+-- error: 1792
+CREATE TABLE scratch_s (id INT PRIMARY KEY);
+-- error: 1792
+ALTER TABLE customers ADD a INT;
+-- error: 1792
+TRUNCATE customers;
+-- error: 1792
+DROP TABLE customers;
+SET SESSION TRANSACTION READ WRITE;
+START TRANSACTION READ ONLY;
+-- error: 1792
+CREATE TABLE scratch_p (id INT PRIMARY KEY);
+ROLLBACK;

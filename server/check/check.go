@@ -1,0 +1,102 @@
+// Package check finds what is wrong with a deployment before its clients do. It
+// only reads.
+package check
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/caracal-proxy/caracal/internal/config"
+)
+
+// timeout bounds the work on one server.
+const timeout = time.Minute
+
+// finding is one thing that is wrong, and its fix.
+type finding struct {
+	fault        bool // or else a warning
+	where        string
+	problem, fix string
+}
+
+type findings []finding
+
+func (f *findings) fault(where, problem, fix string) {
+	*f = append(*f, finding{true, where, problem, fix})
+}
+
+func (f *findings) warn(where, problem, fix string) {
+	*f = append(*f, finding{false, where, problem, fix})
+}
+
+// Run checks every server and database, and prints what it finds. It returns an
+// error if there is a fault; warnings alone are none.
+func Run(ctx context.Context, cfg *config.Config, out io.Writer) error {
+	var servers []*server
+	var visits sync.WaitGroup
+	for _, name := range slices.Sorted(maps.Keys(cfg.Hosts)) {
+		for _, address := range cfg.Hosts[name].Servers {
+			s := &server{config: cfg, host: cfg.Hosts[name], address: address}
+			servers = append(servers, s)
+			visits.Go(func() {
+				ctx, cancel := context.WithTimeout(ctx, timeout)
+				defer cancel()
+				s.visit(ctx)
+			})
+		}
+	}
+	visits.Wait()
+
+	var all findings
+	for _, s := range servers {
+		all = append(all, s.findings...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Databases)) {
+		all = append(all, checkDatabase(cfg.Databases[name], servers)...)
+	}
+	faults, report := 0, ""
+	for _, f := range all {
+		level := "warning"
+		if f.fault {
+			level, faults = "FAULT", faults+1
+		}
+		report += fmt.Sprintf("%s: %s: %s\n    fix: %s\n", level, f.where, f.problem, f.fix)
+	}
+	if _, err := fmt.Fprintf(out, "%sservers: %d, databases: %d, faults: %d, warnings: %d\n", report, len(servers), len(cfg.Databases), faults, len(all)-faults); err != nil {
+		return err
+	}
+	if faults > 0 {
+		return fmt.Errorf("the check has failed (faults: %d)", faults)
+	}
+	return nil
+}
+
+// query returns a statement's rows as text. A NULL cell is nil.
+func query(ctx context.Context, db *sql.DB, text string) (result [][][]byte, _ error) {
+	rows, err := db.QueryContext(ctx, text)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close() //nolint:errcheck // Err has what matters
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	for rows.Next() {
+		row, targets := make([][]byte, len(columns)), make([]any, len(columns))
+		for i := range row {
+			targets[i] = &row[i]
+		}
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		result = append(result, row)
+	}
+	return result, rows.Err()
+}

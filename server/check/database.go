@@ -1,0 +1,157 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/catalog"
+)
+
+// replica is a shard as one server has it.
+type replica struct {
+	*catalog.Database
+	index  int
+	server *server
+}
+
+func (r replica) String() string {
+	return fmt.Sprintf("shard %d (%s on %s)", r.index, r.Shards[r.index].Database, r.server.address.Addr)
+}
+
+// checkDatabase compares the shards that could be read with the first of them.
+func checkDatabase(db *config.Database, servers []*server) (f findings) {
+	var replicas []replica
+	var used []*server
+	for i, shard := range db.Shards {
+		for _, s := range servers {
+			if read := s.shards[shard.Database]; s.host.Name == shard.Host && read != nil {
+				if replicas = append(replicas, replica{read, i, s}); !slices.Contains(used, s) {
+					used = append(used, s)
+				}
+			}
+		}
+	}
+	if replicas == nil {
+		return nil
+	}
+	where, first := "database "+db.Name, replicas[0]
+	for _, s := range used[1:] {
+		f.compareServers(where, used[0], s)
+	}
+	for _, r := range replicas[1:] {
+		if r.Collation != first.Collation {
+			f.warn(where, fmt.Sprintf("the default collation of %v is %s, and of %v %s", r, r.Collation, first, first.Collation),
+				fmt.Sprintf("ALTER DATABASE %s COLLATE %s", quote(r.Shards[r.index].Database), first.Collation))
+		}
+		f.compareTables(db.Name, first, r)
+	}
+	for _, t := range first.Tables() {
+		if t.Kind != catalog.Plain && len(db.Shards) > 1 {
+			f.checkTable(t)
+		}
+	}
+	return f
+}
+
+func (f *findings) compareServers(where string, first, s *server) {
+	differs := func(what, own, want string) string {
+		return fmt.Sprintf("%s is %s on %v, and %s on %v", what, own, s, want, first)
+	}
+	if s.defaults.MariaDB != first.defaults.MariaDB {
+		f.fault(where, differs("the version", s.variable("version"), first.variable("version")), "use either MySQL or MariaDB for all of a database's shards")
+		return
+	}
+	if s.defaults.Version/100 != first.defaults.Version/100 {
+		f.warn(where, differs("the version", s.variable("version"), first.variable("version")), "run one release series on all servers")
+	}
+	if own, want := s.timeZone(), first.timeZone(); own != want {
+		f.fault(where, differs("time_zone", own, want), "set the same time_zone on all servers")
+	}
+	for _, v := range []struct {
+		name   string
+		report func(where, problem, fix string)
+	}{
+		{"lower_case_table_names", f.fault},
+		{"div_precision_increment", f.fault},
+		{"sql_mode", f.warn},
+		{"collation_server", f.warn},
+		{"explicit_defaults_for_timestamp", f.warn},
+		{"transaction_isolation", f.warn},
+		{"tx_isolation", f.warn},
+	} {
+		if own, want := s.variable(v.name), first.variable(v.name); own != want {
+			v.report(where, differs(v.name, "'"+own+"'", "'"+want+"'"), "set the same "+v.name+" on all servers")
+		}
+	}
+}
+
+func (s *server) timeZone() string {
+	zone := s.variable("time_zone")
+	if zone == "SYSTEM" {
+		zone = s.variable("system_time_zone")
+	}
+	return strings.Replace(zone, "+00:00", "UTC", 1)
+}
+
+func (f *findings) compareTables(dbName string, first, r replica) {
+	for _, t := range r.Tables() {
+		if t.Kind == catalog.Plain && r.index > 0 {
+			f.warn("table "+dbName+"."+t.Name, fmt.Sprintf("it is on %v, where Caracal does not look, since it is not listed", r),
+				fmt.Sprintf("list it in [databases.%s.tables], or drop it there", dbName))
+		}
+	}
+	for _, t := range first.Tables() {
+		if t.Kind == catalog.Plain && r.index > 0 {
+			continue
+		}
+		if diffs := r.Table(t.Name).Schema().Diff(t.Schema()); diffs != nil {
+			f.fault("table "+dbName+"."+t.Name, fmt.Sprintf("%v differs from %v: %s", r, first, strings.Join(diffs, "; ")),
+				"run the unfinished DDL again through Caracal, or change that shard by hand")
+		}
+	}
+}
+
+func (f *findings) checkTable(t *catalog.Table) {
+	where := "table " + t.Database.Name + "." + t.Name
+	switch {
+	case t.Err != nil:
+		problem, fix, _ := strings.Cut(t.Err.Message, "; ")
+		f.fault(where, problem, cmp.Or(fix, "correct the table or its entry in the configuration"))
+		return
+	case !t.Exists:
+		f.warn(where, "it is listed but does not exist", "run its CREATE TABLE through Caracal, or correct its name in the configuration")
+		return
+	case !strings.EqualFold(t.Engine, "InnoDB"):
+		f.fault(where, "engine "+t.Engine+" cannot roll back a write that fails on another shard", "ALTER TABLE "+quote(t.Name)+" ENGINE = InnoDB")
+	}
+	for _, x := range t.Indexes {
+		// Generated ids are unique on all shards.
+		generated := t.AutoIncrement() != nil && x.Covers(t.AutoIncrement())
+		if x.Unique && t.Key != nil && !x.Covers(t.Key) && !generated {
+			f.warn(where, fmt.Sprintf("unique key %s lacks the shard key %s, so it is only enforced within each shard", quote(x.Name), quote(t.KeyName)),
+				"add the shard key to it, or have the application keep its values unique")
+		}
+	}
+	for _, fk := range t.ForeignKeys {
+		if parent := t.Database.Table(fk.RefTable); fk.RefDatabase != "" || parent != nil && !local(t, fk, parent) {
+			f.fault(where, fmt.Sprintf("foreign key %s refers to rows of %s that may lie on another shard", quote(fk.Name), quote(fk.RefTable)),
+				"drop the key, or make the parent global")
+		}
+	}
+}
+
+// local reports whether a foreign key finds its parent row on the child's shard.
+func local(t *catalog.Table, fk *catalog.ForeignKey, parent *catalog.Table) bool {
+	if parent.Kind == catalog.Global || !parent.Exists {
+		return true
+	}
+	for i, name := range fk.Columns {
+		if catalog.Colocated(t, t.Column(name), parent, parent.Column(fk.RefColumns[i])) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,95 @@
+package check
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/internal/config"
+)
+
+// grants are the privileges of the backend account and of its active roles.
+type grants struct {
+	account string // for GRANT
+	list    []grant
+}
+
+type grant struct {
+	privileges []string
+	databases  *regexp.Regexp // nil for all
+	revoked    bool
+}
+
+var grantLine = regexp.MustCompile("^(GRANT|REVOKE) (.+?) ON (?:\\*|[`\"](.+)[`\"])\\.\\* (?:TO|FROM) ")
+
+func readGrants(ctx context.Context, db *sql.DB) (g grants, _ error) {
+	var account string
+	if err := db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&account); err != nil {
+		return g, err
+	}
+	at := strings.LastIndexByte(account, '@')
+	g.account = quote(account[:max(at, 0)]) + "@" + quote(account[at+1:])
+	rows, err := query(ctx, db, "SHOW GRANTS")
+	for _, row := range rows {
+		if m := grantLine.FindStringSubmatch(string(row[0])); m != nil {
+			g.list = append(g.list, grant{strings.Split(strings.ReplaceAll(m[2], ", ", ","), ","), pattern(m[3]), m[1] == "REVOKE"})
+		}
+	}
+	return g, err
+}
+
+// pattern reads a grant's database, in which % and _ are wildcards.
+func pattern(name string) *regexp.Regexp {
+	if name == "" {
+		return nil
+	}
+	wildcards := strings.NewReplacer(`\\_`, "_", `\\%`, "%", "_", ".", "%", ".*", "``", "`")
+	return regexp.MustCompile("^" + wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(name, "?"))) + "$")
+}
+
+// has reports whether the account has a privilege on a database, or on all if that is empty.
+func (g grants) has(privilege, database string) (held bool) {
+	for _, own := range g.list {
+		if (own.databases == nil || database != "" && own.databases.MatchString(database)) &&
+			(slices.Contains(own.privileges, privilege) || slices.Contains(own.privileges, "ALL PRIVILEGES")) {
+			if own.revoked {
+				return false
+			}
+			held = true
+		}
+	}
+	return held
+}
+
+// checkPrivileges reports as a fault what the proxy itself needs on a shard, and
+// as a warning what only some of a client's statements do.
+func (s *server) checkPrivileges(db *config.Database, index int) {
+	vital := []string{"SELECT", "INSERT", "UPDATE", "DELETE"}
+	useful := []string{"ALTER", "DROP", "INDEX", "REFERENCES", "LOCK TABLES"}
+	// Gathered statements use temporary tables, and without SHOW VIEW and TRIGGER
+	// the catalog would not show what a view or a table's trigger does.
+	sharding := []string{"CREATE", "CREATE TEMPORARY TABLES", "TRIGGER"}
+	if index == 0 {
+		sharding, useful = append(sharding, "SHOW VIEW"), append(useful, "CREATE VIEW", "CREATE ROUTINE", "ALTER ROUTINE", "EXECUTE", "EVENT")
+	}
+	if len(db.Shards) > 1 {
+		vital = append(vital, sharding...)
+	} else {
+		useful = append(useful, sharding...)
+	}
+	name := db.Shards[index].Database
+	held := func(privilege string) bool { return s.grants.has(privilege, name) }
+	vital, useful = slices.DeleteFunc(vital, held), slices.DeleteFunc(useful, held)
+	fix := func(missing []string) string {
+		return fmt.Sprintf("GRANT %s ON %s.* TO %s", list(missing), quote(name), s.grants.account)
+	}
+	if len(vital) > 0 {
+		s.fault(s.String(), fmt.Sprintf("the account lacks %s on %s", list(vital), quote(name)), fix(vital))
+	}
+	if len(useful) > 0 {
+		s.warn(s.String(), fmt.Sprintf("the account lacks %s on %s, so such statements will fail", list(useful), quote(name)), fix(useful))
+	}
+}

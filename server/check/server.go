@@ -1,0 +1,171 @@
+package check
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/ddl"
+	"github.com/caracal-proxy/caracal/server/schema"
+)
+
+// The first versions in which a prepared XA branch is safe from a crash.
+const leastMySQL, leastMariaDB = 80030, 101100
+
+// server is what one server has shown.
+type server struct {
+	config  *config.Config
+	host    *config.Host
+	address config.Address
+
+	db       *sql.DB
+	defaults *schema.Defaults // nil if it could not be reached
+	grants   grants
+	shards   map[string]*catalog.Database // by physical name
+	findings
+}
+
+func (s *server) String() string { return fmt.Sprintf("host %s (%s)", s.host.Name, s.address.Addr) }
+
+func (s *server) variable(name string) string {
+	value, _ := s.defaults.Variable(name)
+	return value
+}
+
+func (s *server) visit(ctx context.Context) {
+	login := mysql.NewConfig()
+	login.User, login.Passwd, login.Net, login.Addr = s.host.User, s.host.Password, s.address.Network, s.address.Addr
+	login.TLS, login.Timeout, login.Logger = s.address.TLS, s.host.ConnectTimeout, &mysql.NopLogger{}
+	connector, err := mysql.NewConnector(login)
+	if err == nil {
+		s.db = sql.OpenDB(connector)
+		defer s.db.Close() //nolint:errcheck // nothing was written
+		greeted, cancel := context.WithTimeout(ctx, s.host.ConnectTimeout)
+		defer cancel()
+		err = s.db.PingContext(greeted)
+	}
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		s.fault(s.String(), "cannot log in: "+refusal.Message, fmt.Sprintf("correct hosts.%s.user and password, or create the account on the server", s.host.Name))
+	} else if err != nil {
+		s.fault(s.String(), "cannot connect: "+err.Error(), fmt.Sprintf("start the server, or correct hosts.%s.servers and its TLS settings", s.host.Name))
+	} else if err := s.read(ctx); err != nil {
+		s.fault(s.String(), "a query has failed: "+err.Error(), "see the server's log, and check again")
+	}
+}
+
+func (s *server) read(ctx context.Context) error {
+	variables, err := query(ctx, s.db, "SHOW GLOBAL VARIABLES")
+	if err != nil {
+		return err
+	}
+	s.defaults, s.shards = schema.NewDefaults(variables), map[string]*catalog.Database{}
+	if s.grants, err = readGrants(ctx, s.db); err != nil {
+		return err
+	}
+	spans := false
+	for _, name := range slices.Sorted(maps.Keys(s.config.Databases)) {
+		db := s.config.Databases[name]
+		for i, shard := range db.Shards {
+			if shard.Host != s.host.Name {
+				continue
+			}
+			spans = spans || slices.ContainsFunc(db.Shards, func(other config.Shard) bool { return other.Host != shard.Host })
+			if err := s.readShard(ctx, db, i); err != nil {
+				return err
+			}
+		}
+	}
+	s.checkSettings(spans)
+	if spans {
+		return s.checkXA(ctx)
+	}
+	return nil
+}
+
+func (s *server) readShard(ctx context.Context, db *config.Database, index int) error {
+	name := db.Shards[index].Database
+	s.checkPrivileges(db, index)
+	var results []catalog.Result
+	for _, text := range catalog.Queries(name) {
+		rows, err := query(ctx, s.db, text)
+		if err != nil {
+			return err
+		}
+		results = append(results, rows)
+	}
+	if len(results[0]) == 0 {
+		s.fault(s.String(), fmt.Sprintf("database %s, shard %d of %s, is missing or hidden from the account", quote(name), index, db.Name), "CREATE DATABASE "+quote(name))
+		return nil
+	}
+	s.shards[name] = catalog.Build(db, results)
+	copies, err := query(ctx, s.db, "SHOW TABLES FROM "+quote(name)+" LIKE '"+ddl.ScratchPrefix+"%'")
+	for _, row := range copies {
+		s.warn(s.String(), fmt.Sprintf("%s holds a copy on which an ALTER TABLE was tried", quote(name)),
+			fmt.Sprintf("unless that is still running, DROP TABLE %s.%s", quote(name), row[0]))
+	}
+	return err
+}
+
+// checkSettings is stricter with a server whose transactions span hosts: there a
+// commit that one server forgets is half a transaction.
+func (s *server) checkSettings(spans bool) {
+	where, unsafe := s.String(), s.warn
+	if spans {
+		unsafe = s.fault
+	}
+	if least := map[bool]int{false: leastMySQL, true: leastMariaDB}[s.defaults.MariaDB]; s.defaults.Version < least {
+		unsafe(where, "version "+s.variable("version")+" can lose a prepared transaction in a crash", "upgrade to MySQL 8.0.30 or MariaDB 10.11, or later")
+	}
+	if flush := s.variable("innodb_flush_log_at_trx_commit"); flush != "1" && flush != "3" {
+		unsafe(where, "innodb_flush_log_at_trx_commit is "+flush+", so a crash can lose commits", "set innodb_flush_log_at_trx_commit = 1")
+	}
+	if s.variable("log_bin") == "ON" {
+		if sync := s.variable("sync_binlog"); sync != "1" {
+			unsafe(where, "sync_binlog is "+sync+", so a crash can lose commits from the binary log", "set sync_binlog = 1")
+		}
+		if format := s.variable("binlog_format"); format == "STATEMENT" {
+			unsafe(where, "binlog_format is STATEMENT, in which XA transactions do not replicate safely", "set binlog_format = ROW")
+		} else if format == "MIXED" {
+			s.warn(where, "binlog_format is MIXED, which logs the temporary tables of gathered statements", "set binlog_format = ROW")
+		}
+	}
+	if len(s.host.Servers) == 1 && s.variable("read_only") == "ON" {
+		s.fault(where, "the host's only server is read-only", "set read_only = OFF, or list its primary in the host's servers")
+	}
+	need := s.host.MaxConnections + backend.ReservedConnections + 1 // and the heartbeat's
+	for _, name := range []string{"max_connections", "max_user_connections"} {
+		if limit, _ := strconv.Atoi(s.variable(name)); limit > 0 && limit < need {
+			s.warn(where, fmt.Sprintf("%s is %d, and each instance may open %d connections", name, limit, need),
+				fmt.Sprintf("raise %s, or lower hosts.%s.max_connections", name, s.host.Name))
+		}
+	}
+}
+
+func (s *server) checkXA(ctx context.Context) error {
+	if !s.grants.has("PROCESS", "") {
+		s.warn(s.String(), "the account lacks PROCESS, so a deadlock across hosts can only be guessed at", "GRANT PROCESS ON *.* TO "+s.grants.account)
+	}
+	_, err := query(ctx, s.db, "XA RECOVER")
+	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && (refusal.Number == codec.ErSpecificAccessDenied || refusal.Number == codec.ErXAERRMErr) {
+		s.fault(s.String(), "the account lacks XA_RECOVER_ADMIN, so transactions cannot be recovered after a crash", "GRANT XA_RECOVER_ADMIN ON *.* TO "+s.grants.account)
+		return nil
+	}
+	return err
+}
+
+func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }
+
+// list joins names for a sentence or a GRANT.
+func list(names []string) string { return strings.Join(names, ", ") }
