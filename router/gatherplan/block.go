@@ -62,13 +62,19 @@ func (p *planner) shipBlock(rb *resolve.Block) {
 	}
 	having, filtered := b.having()
 	top := b.top(filtered)
-	if !b.grouped && top == nil && len(p.sourcesIn(b.rows)) == 1 {
-		return // a copy of the table is as small, and keeps its key
+	if !b.grouped && top == nil && !b.joinsByKeys() {
+		return // copies of the tables are no larger
 	}
 	uses, ok := b.uses()
 	if ok {
 		b.emit(uses, having, top)
 	}
+}
+
+// joinsByKeys reports whether the block has several tables, and no cross product of them.
+func (b *block) joinsByKeys() bool {
+	return len(b.sourcesIn(b.rows)) > 1 &&
+		(len(b.Sources) == 1 || !slices.ContainsFunc(b.Sources, func(s *resolve.Source) bool { return s.Table != nil && b.equalities(s) == nil }))
 }
 
 func (b *block) shippable() bool {

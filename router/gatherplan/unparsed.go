@@ -27,6 +27,7 @@ func TakesUnparsed(ctx *router.Context, plan *router.Plan, st *scan.Statement) (
 		name, next := st.Name(i), st.Is(i+1, "(")
 		switch upper := strings.ToUpper(name); {
 		case t.Kind == scan.SystemVar, st.IsAny(i, "update", "delete", "share", "match", "procedure", "partition") && !st.Is(i+1, "by"),
+			st.IsAny(i, "nextval", "setval"), st.Is(i, "next") && st.Is(i+1, "value"),
 			st.IsAny(i, "insert", "replace") && !next, st.Is(i, ".") && !st.Token(i-1).Kind.IsName():
 			return nil, false
 		case !t.Kind.IsName():
@@ -39,17 +40,18 @@ func TakesUnparsed(ctx *router.Context, plan *router.Plan, st *scan.Statement) (
 		if table := db.Table(name); table != nil && (table.Err != nil || !table.Exists || table.RequireShardKey) {
 			return nil, false
 		}
-		if st.Is(i+1, ".") && !slices.Contains(qualifiers, name) {
+		if st.Is(i+1, ".") {
 			qualifiers = append(qualifiers, name)
 		}
 	}
-	return qualifiers, true
+	slices.Sort(qualifiers)
+	return slices.Compact(qualifiers), true
 }
 
 func (p *planner) unparsed() {
 	db, seen := p.plan.Database, map[*catalog.Table]bool{}
 	e := splice.New(&resolve.Analysis{}, p.st, db)
-	p.out.Final, p.out.Describable = splice.Verbatim(), true
+	p.out.Final = splice.Verbatim()
 	for i, t := range p.st.Tokens {
 		table := db.Table(p.st.Name(i))
 		if !t.Kind.IsName() || table == nil || seen[table] || table.Key == nil && !p.Apart {

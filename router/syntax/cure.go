@@ -22,7 +22,7 @@ func (r *reader) cure() {
 				next.emit = padded
 			}
 		case "FOR":
-			if i > 0 && r.words[i-1].text == ")" && (next.text == "UPDATE" || next.text == "SHARE") {
+			if (next.text == "UPDATE" || next.text == "SHARE") && (i > 0 && r.words[i-1].text == ")" || r.words[i+2].text == "OF") {
 				r.at = i
 				r.lock()
 				r.mute(i, r.at)
