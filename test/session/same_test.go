@@ -34,11 +34,12 @@ var storedCode = []string{
 }
 
 func TestSameAsOneServer(t *testing.T) {
-	c, pair := harness.NewCorpus(t, harness.Options{})
+	c, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true})
 	harness.Exec(t, c.Shards[0].DB, storedCode...)
 	exec(t, harness.Dial(t, pair.Reference), storedCode...)
 	c.Restart()
 
+	pair.Test(t, conformance.Cases(t, "session"))
 	for _, group := range []string{"set", "counters", "stored", "prepare", "locks"} {
 		pair.Test(t, cases(t, group))
 	}

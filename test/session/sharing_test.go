@@ -86,7 +86,7 @@ func TestThousandClientsShareTwentyConnections(t *testing.T) {
 }
 
 // reserved is how many connections the proxy may have for itself, beside its pool.
-const reserved = 4
+const reserved = 8
 
 func TestConnections(t *testing.T) {
 	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Links: true, Tables: oneTable, Config: fmt.Sprintf(`

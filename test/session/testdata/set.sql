@@ -184,3 +184,26 @@ SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES'), SESSION long_query_time = 0.5
 SELECT @@sql_safe_updates, MONTHNAME('2024-03-01');
 -- connection: 1
 SELECT @@foreign_key_checks, @@sql_mode, @@time_zone, @@collation_connection, @@long_query_time, @@sql_safe_updates, MONTHNAME('2024-03-01');
+
+-- case: values_from_all_shards
+SET @n = (SELECT COUNT(*) FROM orders), @top = (SELECT name FROM customers ORDER BY id DESC LIMIT 1), sql_select_limit = (SELECT MIN(id) + 1 FROM customers);
+SELECT @n, @top, @@sql_select_limit;
+DO @sum := (SELECT COUNT(total) FROM orders);
+-- params: [3]
+SET @avg = (SELECT AVG(total) FROM orders WHERE customer_id > ?);
+SELECT CAST(@sum AS SIGNED), @avg;
+PREPARE s FROM 'SELECT id, total FROM orders WHERE total > ? ORDER BY total, id LIMIT ?, 3';
+-- ordered
+EXECUTE s USING @avg, @n;
+SET @n = 2;
+-- ordered
+EXECUTE s USING @avg, @n;
+SELECT FOUND_ROWS();
+PREPARE s FROM 'UPDATE orders SET coupon = ? WHERE total > ?';
+EXECUTE s USING @n, @avg;
+SELECT ROW_COUNT();
+
+-- case: assignments_in_writes_across_shards
+SET @n = 0;
+UPDATE customers SET name = CONCAT('n', @n := @n + 1) ORDER BY id;
+SELECT @n;
