@@ -103,7 +103,10 @@ func (b *builder) build() {
 	if b.Visible+b.Hidden > maxColumns {
 		b.decline("it has too many columns")
 	}
-	b.write()
+	if b.declined == "" {
+		b.identify()
+		b.write()
+	}
 }
 
 // check declines what no merge can do.
@@ -182,6 +185,8 @@ func (b *builder) hide(expr sql) int {
 // write makes the templates.
 func (b *builder) write() {
 	q, c := b.query, b.query.Clauses
+	tables := join(" ", c.From, " ", c.Where)
+	whole := b.unite(tables)
 	keyword := max(q.Span.From, c.With.To)
 	for i := keyword; i < c.Fields.From; i++ {
 		if b.st.Is(i, "sql_calc_found_rows") || b.Grouped && b.st.IsAny(i, "distinct", "distinctrow") {
@@ -192,9 +197,14 @@ func (b *builder) write() {
 	if q.Span.From == 0 {
 		comments = join(splice.Before(0))
 	}
-	tables := join(" ", c.From, " ", c.Where)
-	b.Rows = b.edits.Template(join(comments, syntax.Span{From: q.Span.From, To: c.Fields.To}, b.hidden,
-		tables, b.groupBy, " ", c.Having, " ", c.Window, b.orderBy)...)
+	head, tail := join(syntax.Span{From: q.Span.From, To: c.Fields.To}, b.hidden), join(b.groupBy, " ", c.Having, " ", c.Window)
+	b.Rows = b.edits.Template(join(comments, head, tables, tail, b.orderBy)...)
+	if part := b.uniteParts(join(head, tables, tail)); part != nil || whole != nil {
+		b.Unions = &Unions{Part: part, Whole: whole, Fields: c.Fields}
+	}
+	if b.Claim != nil {
+		b.Claim.Rows = b.edits.Template(join(comments, head, b.claimed(), tail, b.orderBy)...)
+	}
 	b.Lock = b.edits.Template(join(" ", c.Lock)...)
 	if b.CountsRows && !b.root.Grouped() && !q.Distinct && q.Having == nil && !b.source.Volatile && !b.source.Locking {
 		b.Count = b.edits.Template(join(c.With, " SELECT COUNT(*)", tables, " LIMIT 1")...)

@@ -16,6 +16,19 @@ var numeric = []string{"COUNT", "SUM", "AVG", "YEAR", "MONTH", "DAY", "HOUR", "W
 
 // key adds the columns by which the proxy can compare a term as the server sorts it.
 func (b *builder) key(t term) Key {
+	k := b.comparison(t)
+	switch k.sortsBy = None; {
+	case k.Form != ByBytes:
+		k.sortsBy = k.Value
+	case t.output != None:
+		k.sortsBy = t.output
+	case k.Space == "":
+		k.sortsBy = k.Weights
+	}
+	return k
+}
+
+func (b *builder) comparison(t term) Key {
 	k := Key{Value: None, Weights: None, Collation: None, Desc: t.desc}
 	column := t.column.Definition()
 	if column == nil {
@@ -33,8 +46,8 @@ func (b *builder) key(t term) Key {
 	case rounded:
 		k.Value = b.hide(join(t.text, "+0e0"))
 	case numbered:
-		if b.Grouped && column.DataType == "bit" && t.output != None {
-			b.decline("the form in which a server shows a group's BIT value depends on its plan")
+		if b.Grouped && column.DataType == "bit" {
+			b.decline("how a server groups and shows BIT values depends on its plan")
 		}
 		k.Value = b.hide(join("CAST(", t.text, " AS UNSIGNED)"))
 	case binary:

@@ -54,6 +54,9 @@ type Plan struct {
 	// Rows, then any LIMIT, then Lock make a shard's statement. Rows is nil if the
 	// shards get the statement as it is, and Visible is then not set.
 	Rows, Lock *splice.Template
+	// Unions and Claim are further ways to run it, or nil.
+	Unions *Unions
+	Claim  *Claim
 
 	equal [][2]int // literals that must have the same text
 }
@@ -79,6 +82,8 @@ type Key struct {
 	// Space is the weight that pads the shorter of two texts, if they are padded.
 	Space string
 	Desc  bool
+
+	sortsBy int // the column by which a union sorts as the key does
 }
 
 // Function is an aggregate function.
@@ -121,14 +126,13 @@ func Build(plan *router.Plan, way router.Way, st *scan.Statement, settings Setti
 		return nil, Declined("it has the hint GATHER")
 	}
 	b := newBuilder(plan, st, settings)
-	// MariaDB sorts groups unasked.
-	if way == router.Scatter && (b.query.GroupBy == nil || !st.Mode.MariaDB) {
+	switch b.build(); {
+	case b.declined == "":
+		return b.Plan, nil
+	case way == router.Scatter && (b.query.GroupBy == nil || !st.Mode.MariaDB): // MariaDB sorts groups unasked
 		return &Plan{First: None}, nil
 	}
-	if b.build(); b.declined != "" {
-		return nil, b.declined
-	}
-	return b.Plan, nil
+	return nil, b.declined
 }
 
 // Fits reports whether the plan holds for another statement of its shape.

@@ -67,6 +67,7 @@ type Fan struct {
 	serial bool // one read at a time, host by host in the order of their names, as all locks are taken
 	owner  bool // no transaction or connection was there before the fan
 	memory int  // for each queue
+	rows   int
 	warned bool
 
 	text  []byte   // the reads' SQL
@@ -114,7 +115,7 @@ func (f *Fan) Start(j *session.Job, options Options) {
 
 // Restart forgets the reads, of which none may be running, and keeps their snapshots.
 func (f *Fan) Restart(options Options) {
-	f.Options, f.warned = options, false
+	f.Options, f.rows, f.warned = options, 0, false
 	f.Warns = f.Warns || f.j.Plan.Volatile || f.serial // none of these may run twice
 	f.reads, f.lanes, f.text, f.used = f.reads[:0], f.lanes[:0], f.text[:0], f.used[:0]
 	f.disk.Close()
@@ -155,10 +156,10 @@ func (f *Fan) laneOf(host string) int {
 // value of NOW(), and one snapshot on each host.
 func (f *Fan) Send() error {
 	if len(f.reads) > 1 || f.More {
+		f.j.Atomic(false)
 		if err := f.j.FixClock(); err != nil {
 			return err
 		}
-		f.j.Atomic(false)
 	}
 	f.memory = min(max(allMemory/len(f.reads), minMemory), maxMemory)
 	for i := range f.reads {
@@ -235,6 +236,9 @@ func (f *Fan) Status() (status codec.Status) {
 	return status & (codec.StatusNoGoodIndexUsed | codec.StatusNoIndexUsed | codec.StatusQueryWasSlow)
 }
 
+// Rows counts those that the shards have sent.
+func (f *Fan) Rows() int { return f.rows }
+
 // Warned reports whether any read has had warnings.
 func (f *Fan) Warned() bool { return f.warned }
 
@@ -245,15 +249,6 @@ func (f *Fan) Finish() error {
 		return err
 	}
 	return f.report()
-}
-
-// Settle follows Finish in a statement that has no more work for the servers.
-// It ends the transaction, if that was only for the fan.
-func (f *Fan) Settle() error {
-	if !f.owner {
-		return nil
-	}
-	return f.j.Settle()
 }
 
 // Cancel is Finish without the warnings, for a caller that starts afresh. An

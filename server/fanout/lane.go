@@ -148,7 +148,7 @@ func (f *Fan) pump(l *lane, g goal) error {
 		} else {
 			part, err = f.j.PollRow(l.conn)
 		}
-		switch {
+		switch f.rows += part.Rows; {
 		case part.Kind == codec.PartErr:
 			l.done++
 		case err != nil:

@@ -8,24 +8,23 @@ import "github.com/caracal-proxy/caracal/server/fanout"
 func (r *run) concatenate() error {
 	limited := r.out.last < all || r.out.offset > 0
 	r.open(fanout.Options{More: limited})
-	for read := 0; read < len(r.shards) && (read == 0 || !r.out.full()); read++ {
+	for read := 0; read < len(r.parts) && (read == 0 || !r.out.full()); read++ {
 		if read == r.fan.Len() {
-			shards := r.shards[read:]
+			parts := r.parts[read:]
 			if limited && (read == 0 || r.j.Plan.Locking) {
-				shards = shards[:1]
+				parts = parts[:1]
 			}
-			for _, shard := range shards {
-				r.fan.Add(r.step(shard, 0, r.shardRows()), 0)
+			for _, part := range parts {
+				r.fan.Add(r.step(part, 0), 0)
 			}
 			if err := r.fan.Send(); err != nil {
 				return err
 			}
 		}
-		columns, err := r.columns(read)
+		_, err := r.columns(read)
 		if err != nil {
 			return err
 		}
-		r.out.host, r.out.columns = r.fan.Host(0), columns
 		if limited {
 			err = r.passSome(read)
 		} else if err = r.out.begin(); err == nil {

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 	"strconv"
@@ -60,6 +61,9 @@ func (r *run) mergeGroups() error {
 		}
 		if row == nil || err != nil {
 			return err
+		}
+		if g.open && r.plan.First != merging.None && r.plan.Aggregates == nil {
+			r.shape.spelled = r.shape.spelled || !slices.EqualFunc(g.shown.cells[:r.plan.Visible], row.cells[:r.plan.Visible], bytes.Equal)
 		}
 		if err := g.add(r.plan, row); err != nil {
 			return err

@@ -79,8 +79,11 @@ func (r *run) keyOf(planned merging.Key, columns []codec.Column) (key, error) {
 }
 
 func isText(c *codec.Column) bool {
-	return c.Flags&(codec.FlagEnum|codec.FlagSet) == 0 &&
-		(c.Type == codec.TypeVarString || c.Type == codec.TypeString || codec.TypeTinyBlob <= c.Type && c.Type <= codec.TypeBlob)
+	return c.Flags&(codec.FlagEnum|codec.FlagSet) == 0 && isString(c.Type)
+}
+
+func isString(t codec.Type) bool {
+	return t == codec.TypeVarString || t == codec.TypeString || codec.TypeTinyBlob <= t && t <= codec.TypeBlob
 }
 
 // decode sets v from a row's cells, into which it may point.

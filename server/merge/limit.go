@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/merging"
 	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/splice"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -55,37 +56,54 @@ func natural(digits []byte) (n uint64, ok bool) {
 	return n, len(digits) > 0
 }
 
-// shardRows is the most rows of one shard that the rest of the result can need.
-func (r *run) shardRows() uint64 {
-	if p := r.plan; p.CountsRows && p.Count == nil || p.Grouped && len(p.Keys) > p.GroupKeys && r.out.count > 0 {
+// shardRows is the most rows of one shard that the result can need from a position on.
+func (r *run) shardRows(position uint64) uint64 {
+	switch p := r.plan; {
+	case p.CountsRows && p.Count == nil:
 		return all
-	}
-	if r.out.count == 0 {
+	case r.out.count == 0:
 		return 0
-	}
-	if r.plan.Grouped && r.plan.Keys == nil {
+	case r.out.last == all, p.Grouped && (p.Keys == nil || len(p.Keys) > p.GroupKeys):
 		return all
 	}
-	return r.out.last - r.out.position
+	return r.out.last - position
 }
 
-// step returns a shard's statement for some of its rows. It is valid until the next one is made.
-func (r *run) step(shard int, offset, count uint64) session.Step {
+// step returns the statement of a part, which skips some rows. It is valid until the next one is made.
+func (r *run) step(part []int, skip uint64) session.Step {
+	count := r.shardRows(r.out.position)
+	if len(part) > 1 {
+		return r.unite(part, 0, count)
+	}
+	return r.stepOf(r.plan.Rows, part[0], skip, count)
+}
+
+func (r *run) stepOf(rows *splice.Template, shard int, offset, count uint64) session.Step {
 	j := r.j
-	if r.plan.Rows == nil {
+	if rows == nil {
 		return j.Step(shard) // any limit is sql_select_limit, which the shard applies too
 	}
+	r.rowsOf(rows, shard, offset, count)
+	j.SQL = r.plan.Lock.Continue(j.SQL, &j.Binding, shard)
+	return r.stepOfSQL(shard)
+}
+
+// rowsOf puts a statement without its locking clause in the job's SQL.
+func (r *run) rowsOf(rows *splice.Template, shard int, offset, count uint64) {
+	j := r.j
 	j.Binding.Inline = !j.Binary
-	j.SQL = r.plan.Rows.Append(j.SQL[:0], &j.Binding, shard)
+	j.SQL = rows.Append(j.SQL[:0], &j.Binding, shard)
+	r.appendLimit(offset, count)
+}
+
+func (r *run) appendLimit(offset, count uint64) {
 	switch {
 	case offset > 0:
 		r.appendNumber(" LIMIT ", offset)
 		r.appendNumber(", ", count)
-	case count < all || selectLimit(j) < all:
+	case count < all || selectLimit(r.j) < all:
 		r.appendNumber(" LIMIT ", count)
 	}
-	j.SQL = r.plan.Lock.Continue(j.SQL, &j.Binding, shard)
-	return r.stepOfSQL(shard)
 }
 
 func (r *run) stepOfSQL(shard int) session.Step {

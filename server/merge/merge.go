@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/merging"
@@ -34,8 +35,13 @@ type Merger struct{ spare []*run }
 type shape struct {
 	settings merging.Settings
 	plan     *merging.Plan // nil if it is declined
-	warns    bool
-	skew     int // counts the guesses at an OFFSET that have failed
+
+	definition *definition
+	rows       int  // that the shards last sent
+	warns      bool // they had warnings
+	skew       int  // counts the guesses at an OFFSET that have failed
+	unlike     bool // a union has had other types than its branches
+	spelled    bool // the rows of a group have differed, so that it matters which is shown
 }
 
 // run is one execution.
@@ -43,7 +49,15 @@ type run struct {
 	j      *session.Job
 	shape  *shape
 	plan   *merging.Plan
+	state  *backend.State // of the connections, before any clock is fixed
 	shards []int
+	parts  [][]int // the shards of each read
+
+	// union is set if a host's shards share a statement, and whole if that gives the client's rows.
+	union      *merging.Union
+	whole      bool
+	definition *definition
+
 	fan    fanout.Fan
 	out    output
 	stream stream
@@ -65,10 +79,11 @@ func (m *Merger) Run(j *session.Job, route router.Route) (done bool, err error) 
 		j.Binding.Params = params
 		m.release(r)
 	}()
-	if r.plan.Keys == nil && !r.plan.Grouped && !r.plan.CountsRows {
-		err = r.concatenate()
-	} else {
-		err = r.merge()
+	if err = r.read(); errors.Is(err, errUnlike) {
+		r.shape.unlike = true
+		if err = r.fan.Cancel(); err == nil {
+			err = r.read()
+		}
 	}
 	if err == nil {
 		return true, r.finish()
@@ -87,6 +102,21 @@ func (m *Merger) Run(j *session.Job, route router.Route) (done bool, err error) 
 	return err != nil, err
 }
 
+// read gives the output all its rows.
+func (r *run) read() error {
+	switch err := r.choose(); {
+	case err != nil:
+		return err
+	case r.whole:
+		return r.relay()
+	case r.claims():
+		return r.claim()
+	case r.plan.Keys == nil && !r.plan.Grouped && !r.plan.CountsRows:
+		return r.concatenate()
+	}
+	return r.merge()
+}
+
 // Explain says what Run would do, or returns nil if it would decline.
 func (m *Merger) Explain(j *session.Job, route router.Route) (rows []session.Planned) {
 	r := m.start(j, route)
@@ -95,13 +125,13 @@ func (m *Merger) Explain(j *session.Job, route router.Route) (rows []session.Pla
 	}
 	defer m.release(r)
 	way := "merge"
-	if r.plan.Rows == nil {
+	if route.Way == router.Scatter && r.plan.Keys == nil {
 		way = router.Scatter.String()
 	}
 	for _, shard := range r.shards {
-		rows = append(rows, session.Planned{Way: way, Shard: shard, SQL: string(r.step(shard, 0, r.shardRows()).SQL)})
+		rows = append(rows, session.Planned{Way: way, Shard: shard, SQL: string(r.stepOf(r.plan.Rows, shard, 0, r.shardRows(0)).SQL)})
 	}
-	if r.plan.Rows != nil {
+	if way == "merge" {
 		rows = append(rows, session.Planned{Way: way, Shard: -1, Note: r.plan.String()})
 	}
 	return rows
@@ -123,17 +153,22 @@ func (m *Merger) start(j *session.Job, route router.Route) *run {
 	} else {
 		r = &run{}
 	}
-	r.j, r.shape, r.plan = j, s, s.plan
+	r.j, r.shape, r.plan, r.state = j, s, s.plan, j.ConnState()
 	r.params, r.numbers, r.shards = append(r.params[:0], j.Binding.Params...), r.numbers[:0], r.shards[:0]
 	for shard := route.Shards.First(); shard >= 0; shard = route.Shards.Next(shard) {
 		r.shards = append(r.shards, shard)
 	}
-	if all := j.Shards(); j.Plan.Locking {
-		slices.SortStableFunc(r.shards, func(a, b int) int { return strings.Compare(all[a].Host, all[b].Host) })
+	if j.Plan.Locking {
+		r.sortByHost()
 	}
 	r.out.start(j, offset, count)
 	r.fan.Start(j, fanout.Options{})
 	return r
+}
+
+func (r *run) sortByHost() {
+	all := r.j.Shards()
+	slices.SortStableFunc(r.shards, func(a, b int) int { return strings.Compare(all[a].Host, all[b].Host) })
 }
 
 func (m *Merger) release(r *run) {
@@ -166,22 +201,42 @@ func (r *run) open(options fanout.Options) {
 	r.fan.Restart(options)
 }
 
-// columns waits for those of a read.
+// columns waits for those of a read, and makes the client's from them.
 func (r *run) columns(read int) ([]codec.Column, error) {
 	columns, err := r.fan.Columns(read)
-	if err == nil && r.plan.Rows != nil && len(columns) != r.plan.Visible+r.plan.Hidden {
-		err = merging.Declined("a table has changed")
+	host := r.fan.Host(0)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.plan.Rows == nil:
+		r.out.host, r.out.columns = host, columns
+		return columns, nil
+	case r.union != nil:
+		if columns, err = r.adopt(columns); err != nil {
+			return nil, err
+		}
+		host = r.definition.host
+	case len(columns) != r.plan.Visible+r.plan.Hidden:
+		return nil, merging.Declined("a table has changed")
+	default:
+		r.learn(host, columns)
 	}
-	return columns, err
+	r.out.host, r.out.columns = host, columns[:r.plan.Visible]
+	return columns, nil
 }
 
 // finish ends the reads and the client's result.
 func (r *run) finish() error {
+	if r.shape.rows = r.fan.Rows(); r.union != nil && r.fan.Warned() {
+		if err := r.rewarn(); err != nil {
+			return err
+		}
+	}
 	if err := r.fan.Finish(); err != nil {
 		return err
 	}
 	r.shape.warns = r.fan.Warned()
-	if err := r.fan.Settle(); err != nil {
+	if err := r.j.Settle(); err != nil {
 		return err
 	}
 	return r.out.end(r.fan.Status())

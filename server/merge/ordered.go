@@ -31,7 +31,7 @@ func (r *run) merge() error {
 // order has nothing to do with the shard key, each has its share, give or take
 // a few standard deviations. The second guess allows for shards of unequal size.
 func (r *run) skip() uint64 {
-	if r.plan.Grouped || r.plan.CountsRows && r.plan.Count == nil || r.j.Plan.Locking || r.j.Plan.Volatile ||
+	if r.union != nil || r.plan.Grouped || r.plan.CountsRows && r.plan.Count == nil || r.j.Plan.Locking || r.j.Plan.Volatile ||
 		r.out.offset < deepOffset || r.out.count == 0 {
 		return 0
 	}
@@ -52,16 +52,35 @@ func (r *run) skip() uint64 {
 func (r *run) mergeFrom(skip uint64) error {
 	r.open(fanout.Options{Together: true})
 	r.out.position = skip * uint64(len(r.shards))
-	first, err := r.send(skip)
-	if err != nil {
+	if j := r.j; r.plan.Count != nil {
+		for _, shard := range r.shards {
+			j.Binding.Inline = !j.Binary
+			j.SQL = r.plan.Count.Append(j.SQL[:0], &j.Binding, shard)
+			r.fan.Add(r.stepOfSQL(shard), fanout.Silent)
+		}
+	}
+	first := r.fan.Len()
+	for _, part := range r.parts {
+		r.fan.Add(r.step(part, skip), 0)
+	}
+	return r.mergeReads(first, skip)
+}
+
+// openStream sends the round's reads, and merges those from first on.
+func (r *run) openStream(first int) error {
+	if err := r.fan.Send(); err != nil {
 		return err
 	}
 	columns, err := r.columns(first)
 	if err != nil {
 		return err
 	}
-	r.out.host, r.out.columns = r.fan.Host(first), columns[:r.plan.Visible]
-	if err := r.stream.open(r, first, columns); err != nil {
+	return r.stream.open(r, first, columns)
+}
+
+// mergeReads runs the round's reads. Those before first give counts.
+func (r *run) mergeReads(first int, skip uint64) error {
+	if err := r.openStream(first); err != nil {
 		return err
 	}
 	if err := r.addCounts(first); err != nil {
@@ -93,22 +112,6 @@ func (r *run) mergeFrom(skip uint64) error {
 
 // wanted reports whether a further row would be sent or counted.
 func (r *run) wanted() bool { return !r.out.full() || r.plan.CountsRows && r.plan.Count == nil }
-
-// send starts the reads, and returns the first of those that give rows. Any before it give counts.
-func (r *run) send(skip uint64) (first int, err error) {
-	if j := r.j; r.plan.Count != nil {
-		for _, shard := range r.shards {
-			j.Binding.Inline = !j.Binary
-			j.SQL = r.plan.Count.Append(j.SQL[:0], &j.Binding, shard)
-			r.fan.Add(r.stepOfSQL(shard), fanout.Silent)
-		}
-	}
-	first = r.fan.Len()
-	for _, shard := range r.shards {
-		r.fan.Add(r.step(shard, skip, r.shardRows()), 0)
-	}
-	return first, r.fan.Send()
-}
 
 // addCounts adds up the reads that count rows for SQL_CALC_FOUND_ROWS.
 func (r *run) addCounts(reads int) error {

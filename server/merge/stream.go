@@ -60,7 +60,7 @@ func (s *stream) open(r *run, first int, columns []codec.Column) error {
 	for i := range s.cursors {
 		c := &s.cursors[i]
 		c.read, c.begun = first+i, false
-		if _, err := r.columns(c.read); err != nil {
+		if _, err := r.fan.Columns(c.read); err != nil {
 			return err
 		}
 		if ok, err := s.advance(c); err != nil {

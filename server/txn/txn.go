@@ -124,6 +124,11 @@ func (x *Transaction) Options() Options { return x.options }
 // a connection.
 func (x *Transaction) Holding() bool { return x.phase != none || len(x.branches) > 0 }
 
+// Started reports whether any server has heard of the transaction.
+func (x *Transaction) Started() bool {
+	return slices.ContainsFunc(x.branches, func(b branch) bool { return b.joined })
+}
+
 // Spread reports whether the transaction has reached other hosts in such a way
 // that pool's could not commit it alone, as a procedure there might try to.
 func (x *Transaction) Spread(pool *backend.Pool) bool {

@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/test/wire"
 )
 
@@ -68,6 +70,9 @@ func judgeResult(step Step, got, want wire.Result) (Verdict, string) {
 	if want.Columns == nil && got.AffectedRows != want.AffectedRows {
 		return Wrong, fmt.Sprintf("%d affected rows, want %d", got.AffectedRows, want.AffectedRows)
 	}
+	if step.AnyWidth {
+		widen(&got, &want)
+	}
 	loose := make(looseColumns, len(want.Columns))
 	sums := !step.Prepared && inexact.MatchString(step.SQL)
 	for i := range loose {
@@ -83,6 +88,24 @@ func judgeResult(step Step, got, want wire.Result) (Verdict, string) {
 		}
 	}
 	return Same, ""
+}
+
+// widen makes a BIGINT of each computed integer whose width differs.
+func widen(got, want *wire.Result) {
+	for i, need := range want.Columns {
+		if have := got.Columns[i]; have.Type == need.Type || !have.Type.IsInteger() || !need.Type.IsInteger() ||
+			len(have.OrgTable) > 0 && len(need.OrgTable) > 0 {
+			continue
+		}
+		for _, r := range []*wire.Result{got, want} {
+			for _, row := range r.Rows {
+				if n, ok := r.Columns[i].Param(row[i]).Int(); ok && r.Binary {
+					row[i] = binary.LittleEndian.AppendUint64(nil, uint64(n))
+				}
+			}
+			r.Columns[i].Type = codec.TypeLongLong
+		}
+	}
 }
 
 // looseColumns marks the columns that are compared within the tolerance.

@@ -42,7 +42,7 @@ func (g *Generator) Query() conformance.Step {
 
 // step puts the parameters in the order of the text.
 func (g *Generator) step(sql string, ordered bool) conformance.Step {
-	step := conformance.Step{Ordered: ordered, Prepared: g.prepared, Error: conformance.AnyError}
+	step := conformance.Step{Ordered: ordered, Prepared: g.prepared, Error: conformance.AnyError, AnyWidth: true}
 	for i, part := range strings.Split(sql, marker) {
 		if n, err := strconv.Atoi(part); i%2 == 1 && err == nil {
 			part, step.Params = "?", append(step.Params, g.params[n])
@@ -214,8 +214,11 @@ func (g *Generator) finish(b selection) query {
 		return q
 	}
 	var items []string
+	sorted := map[string]bool{}
 	for _, e := range append(g.some(2, func() expr { return pick(g, b.keys) }), b.identity...) {
-		items = append(items, pick(g, append(names[e.sql], e.sql))+g.oneOf("", "", " DESC"))
+		if !sorted[e.sql] { // MySQL can take the direction of a repeated item for that of the first
+			items, sorted[e.sql] = append(items, pick(g, append(names[e.sql], e.sql))+g.oneOf("", "", " DESC")), true
+		}
 	}
 	q.sql += " ORDER BY " + strings.Join(items, ", ") + g.limit()
 	return q

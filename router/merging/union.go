@@ -1,0 +1,141 @@
+package merging
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/splice"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// Union is one statement for several shards of a host: a branch for each,
+// joined by Operator, then OrderBy and any LIMIT. It costs the server less than
+// a statement for each, and has one snapshot at any isolation level. Its rows
+// are those of the shards' own statements, but its column definitions are not.
+type Union struct {
+	// Branch has no order. Sorted has, and takes a LIMIT.
+	Branch, Sorted    *splice.Template
+	Operator, OrderBy string
+}
+
+// Unions are the ways in which a plan's shards can share statements.
+type Unions struct {
+	// Part gives a host's rows in the place of its shards'.
+	Part *Union
+	// Whole gives the client's rows, if one host has all the shards. Either may be nil.
+	Whole *Union
+	// Fields is the text that the columns' definitions depend on.
+	Fields syntax.Span
+}
+
+// unite plans the union that gives the whole result, given the FROM and WHERE clauses.
+func (b *builder) unite(tables sql) (whole *Union) {
+	q, c := b.query, b.query.Clauses
+	sorts := b.ordering()
+	if !b.unitable() || b.root.Grouped() && b.Grouped || slices.ContainsFunc(sorts, func(t term) bool { return !sortsAlike(t) }) {
+		return nil
+	}
+	whole = &Union{Operator: " UNION ALL "}
+	var items []string
+	for _, t := range sorts {
+		items = append(items, sortItem(t.output, t.desc))
+	}
+	rest := join(c.Fields, tables, " ", c.GroupBy, " ", c.Having)
+	keyword := "SELECT "
+	if q.Distinct {
+		whole.Operator, keyword = " UNION ", "SELECT DISTINCT "
+	}
+	whole.OrderBy, whole.Sorted = orderBy(items), b.edits.Template(join(keyword, rest, " ", c.OrderBy)...)
+	if !b.showsIndexed() { // no index makes it cheaper for a branch to drop duplicates than for the union
+		keyword = "SELECT "
+	}
+	whole.Branch = b.edits.Template(join(keyword, rest)...)
+	return whole
+}
+
+// uniteParts plans the union of the shards' own statements, given one up to its ORDER BY.
+func (b *builder) uniteParts(branch sql) *Union {
+	if !b.unitable() || slices.ContainsFunc(b.Keys, func(k Key) bool { return k.sortsBy == None }) {
+		return nil
+	}
+	var items []string
+	for _, k := range b.Keys {
+		items = append(items, sortItem(k.sortsBy, k.Desc))
+	}
+	return &Union{Branch: b.edits.Template(branch...), Sorted: b.edits.Template(join(branch, b.orderBy)...), Operator: " UNION ALL ", OrderBy: orderBy(items)}
+}
+
+func sortItem(column int, desc bool) string {
+	if desc {
+		return strconv.Itoa(column+1) + " DESC"
+	}
+	return strconv.Itoa(column + 1)
+}
+
+func orderBy(items []string) string {
+	if items == nil {
+		return ""
+	}
+	return " ORDER BY " + strings.Join(items, ", ")
+}
+
+// unitable reports whether the statement can be a branch, and a union leaves its values as they are.
+func (b *builder) unitable() bool {
+	q, c := b.query, b.query.Clauses
+	options := c.Fields.From - q.Span.From - 1
+	if q.Distinct {
+		options--
+	}
+	if options > 0 || q.With != nil || b.source.Locking || b.source.Volatile || b.source.ReadsVariables != nil || len(b.a.SessionValues) > 0 ||
+		slices.ContainsFunc(b.st.Tokens[c.Fields.From:c.Fields.To], func(t scan.Token) bool { return t.Kind == scan.Param }) {
+		return false
+	}
+	sorted := len(b.Keys) > 0 || q.Distinct
+	return !slices.ContainsFunc(b.root.Outputs, func(out resolve.Output) bool {
+		column := out.Column
+		if e := out.Field.Expr; e != nil && e.Kind == syntax.Aggregate {
+			if e.Op == string(Count) {
+				return false
+			}
+			if !slices.Contains([]Function{Sum, Avg, Min, Max}, Function(e.Op)) {
+				return true
+			}
+			if column, _ = b.a.Column(e.Args[0]); column.Definition() != nil && kindOf(column.Definition()) == numbered {
+				return true
+			}
+		}
+		return !survivesUnion(column.Definition(), sorted)
+	})
+}
+
+// survivesUnion is false for the types that a union prints otherwise, and for
+// those that could overflow its sort buffer.
+func survivesUnion(c *catalog.Column, sorted bool) bool {
+	if c == nil || strings.Contains(c.ColumnType, "zerofill") {
+		return false
+	}
+	switch kindOf(c) {
+	case exact, timestamp:
+		return true
+	case text, binary:
+		return !sorted || !strings.HasSuffix(c.DataType, "text") && !strings.HasSuffix(c.DataType, "blob")
+	}
+	return c.DataType == "enum" || c.DataType == "json" && !sorted
+}
+
+// sortsAlike reports whether a union's column sorts as the term does.
+func sortsAlike(t term) bool {
+	c := t.column.Definition()
+	return t.output != None && (c == nil || kindOf(c) != numbered)
+}
+
+func (b *builder) showsIndexed() bool {
+	return slices.ContainsFunc(b.root.Outputs, func(out resolve.Output) bool {
+		s := out.Column.Source
+		return s == nil || s.Table == nil || slices.ContainsFunc(s.Table.Indexes, func(x *catalog.Index) bool { return x.Covers(out.Column.Definition()) })
+	})
+}

@@ -1,0 +1,200 @@
+package merge
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/merging"
+	"github.com/caracal-proxy/caracal/server/fanout"
+	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/txn"
+)
+
+const (
+	// fewRows is the most that a server may have to sort again for a union.
+	fewRows = 2000
+	// maxUnionText and maxUnionParams bound a union's statement.
+	maxUnionText, maxUnionParams = 1 << 20, 1 << 14
+	// fewShards is how many a database may have for every subset of them to be prepared.
+	fewShards = 4
+)
+
+// errUnlike says that a union's rows do not fit the columns that were learned.
+var errUnlike = errors.New("the union has other types")
+
+// definition is the columns that a shard gave for the client's statement, which
+// a union's rows are sent under, and what they depend on.
+type definition struct {
+	columns []codec.Column
+	host    string
+	fields  []byte
+	state   *backend.State
+	binary  bool
+}
+
+func (r *run) fields() []byte {
+	return r.j.Statement.Range(r.plan.Unions.Fields.From, r.plan.Unions.Fields.To)
+}
+
+// knows reports whether the shape's definition holds for this execution.
+func (r *run) knows() bool {
+	d := r.shape.definition
+	return d != nil && d.binary == r.j.Binary && d.state.Equal(r.state) && bytes.Equal(d.fields, r.fields())
+}
+
+// learn keeps the columns of a shard's own statement.
+func (r *run) learn(host string, columns []codec.Column) {
+	if r.plan.Unions == nil || r.knows() {
+		return
+	}
+	d := &definition{host: host, fields: bytes.Clone(r.fields()), state: r.state, binary: r.j.Binary}
+	for _, c := range columns {
+		d.columns = append(d.columns, c.Clone())
+	}
+	r.shape.definition = d
+}
+
+// choose decides whether a host's shards share one statement. They do where the
+// shape has shown that to be cheap and invisible. In a READ COMMITTED transaction
+// they do wherever they can, as nothing else gives them one snapshot.
+func (r *run) choose() error {
+	j, unions, s := r.j, r.plan.Unions, r.shape
+	r.union, r.whole = nil, false
+	if r.divide(false); unions == nil || s.unlike || len(j.Statement.Text)*len(r.shards) > maxUnionText || (j.Statement.Params+1)*len(r.shards) > maxUnionParams {
+		return nil
+	}
+	r.divide(true)
+	union, whole := unions.Part, len(r.parts) == 1 && unions.Whole != nil
+	if whole {
+		union = unions.Whole
+	}
+	needed := j.Txn.Open() && j.Txn.Options().Isolation == txn.ReadCommitted
+	if union == nil || len(r.parts) == len(r.shards) || !needed && !r.pays(union, whole) {
+		r.divide(false)
+		return nil
+	}
+	if !r.knows() {
+		if err := r.describe(); err != nil {
+			return err
+		}
+	}
+	r.union, r.whole, r.definition = union, whole, s.definition
+	return nil
+}
+
+func (r *run) pays(union *merging.Union, whole bool) bool {
+	s, shards := r.shape, len(r.j.Shards())
+	streams := union.OrderBy == "" && !r.plan.Grouped && r.out.last == all
+	return r.knows() && !s.warns && !(whole && s.spelled) && r.out.offset < deepOffset && (streams || s.rows <= fewRows) &&
+		(!r.j.Binary || len(r.shards) == shards || shards <= fewShards)
+}
+
+// divide sets the parts: the shards of each read.
+func (r *run) divide(byHost bool) {
+	if r.parts = r.parts[:0]; byHost {
+		r.sortByHost()
+	}
+	all := r.j.Shards()
+	for start, i := 0, 1; i <= len(r.shards); i++ {
+		if i == len(r.shards) || !byHost || all[r.shards[i]].Host != all[r.shards[start]].Host {
+			r.parts, start = append(r.parts, r.shards[start:i]), i
+		}
+	}
+}
+
+// describe learns the definition from a read of no rows.
+func (r *run) describe() error {
+	r.open(fanout.Options{})
+	r.fan.Add(r.stepOf(r.plan.Rows, r.shards[0], 0, 0), fanout.Silent)
+	if err := r.fan.Send(); err != nil {
+		return err
+	}
+	columns, err := r.fan.Columns(0)
+	if err != nil {
+		return err
+	}
+	r.learn(r.fan.Host(0), columns)
+	return r.fan.Cancel()
+}
+
+// unite returns the statement of several shards of one host.
+func (r *run) unite(shards []int, offset, count uint64) session.Step {
+	j := r.j
+	j.Binding.Inline, j.Binding.Used, j.SQL = !j.Binary, j.Binding.Used[:0], j.SQL[:0]
+	for i, shard := range shards {
+		if i > 0 {
+			j.SQL = append(j.SQL, r.union.Operator...)
+		}
+		if count == all || r.union.OrderBy == "" && !r.plan.Grouped {
+			j.SQL = r.union.Branch.Continue(j.SQL, &j.Binding, shard)
+			continue
+		}
+		j.SQL = r.union.Sorted.Continue(append(j.SQL, '('), &j.Binding, shard)
+		r.appendNumber(" LIMIT ", offset+min(count, all-offset))
+		j.SQL = append(j.SQL, ')')
+	}
+	j.SQL = append(j.SQL, r.union.OrderBy...)
+	if r.plan.Grouped && !r.whole && count > 0 {
+		count = all // a group can have a row from each branch
+	}
+	r.appendLimit(offset, count)
+	return r.stepOfSQL(shards[0])
+}
+
+// adopt returns the learned columns in the place of a union's.
+func (r *run) adopt(columns []codec.Column) ([]codec.Column, error) {
+	learned := r.definition.columns
+	if r.whole {
+		learned = learned[:min(len(learned), r.plan.Visible)]
+	}
+	if !slices.EqualFunc(columns, learned, func(a, b codec.Column) bool {
+		if isString(a.Type) && isString(b.Type) {
+			return true
+		}
+		return a.Type == b.Type && a.Decimals == b.Decimals && (!r.j.Binary || !a.Type.IsInteger() || (a.Flags^b.Flags)&codec.FlagUnsigned == 0)
+	}) {
+		return nil, errUnlike
+	}
+	return learned, nil
+}
+
+// relay passes on the rows of the one statement that all shards share.
+func (r *run) relay() error {
+	r.open(fanout.Options{})
+	r.fan.Add(r.unite(r.shards, r.out.offset, r.out.count), 0)
+	if err := r.fan.Send(); err != nil {
+		return err
+	}
+	if _, err := r.columns(0); err != nil {
+		return err
+	}
+	if err := r.out.begin(); err != nil {
+		return err
+	}
+	return r.fan.Forward(0)
+}
+
+// rewarn replaces a union's warnings with those of the shards' own statements:
+// it gives one about the statement once for every branch.
+func (r *run) rewarn() error {
+	if err := r.fan.Cancel(); err != nil {
+		return err
+	}
+	r.fan.Restart(fanout.Options{Warns: true})
+	for _, shard := range r.shards {
+		r.fan.Add(r.stepOf(r.plan.Rows, shard, 0, r.shardRows(0)), 0)
+	}
+	err := r.fan.Send()
+	for read := 0; err == nil && read < r.fan.Len(); read++ {
+		var row []byte
+		for _, err = r.fan.Columns(read); err == nil; {
+			if row, err = r.fan.Row(read); row == nil {
+				break
+			}
+		}
+	}
+	return err
+}

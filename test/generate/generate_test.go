@@ -1,0 +1,102 @@
+package generate_test
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/test/conformance"
+	"github.com/caracal-proxy/caracal/test/generate"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+var (
+	seed    = flag.Uint64("seed", 1, "the first schema's seed; each further schema takes the next")
+	queries = flag.Int("queries", 600, "how many queries to compare")
+)
+
+const (
+	queriesPerSchema = 300
+	maxDifferences   = 200
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// TestQueries compares every query with one server's answer, and those that are
+// merged once more, and then with the hint GATHER. Odd seeds run on two hosts.
+func TestQueries(t *testing.T) {
+	var pairs [2]*conformance.Pair
+	var clusters [2]*harness.Cluster
+	for i := range pairs {
+		clusters[i] = harness.NewCluster(t, harness.Options{TwoHosts: i == 1, Tables: generate.Layout, Config: generate.Rules})
+		pairs[i] = harness.NewPair(t, clusters[i])
+	}
+	run := tally{T: t, ways: map[string]int{}}
+	for s, left := *seed, *queries; left > 0; s, left = s+1, left-queriesPerSchema {
+		run.schema(s, clusters[s%2], pairs[s%2], min(left, queriesPerSchema))
+	}
+	t.Logf("%d queries, by way: %v", *queries, run.ways)
+	if *queries >= queriesPerSchema && (run.ways["merge"] < *queries/10 || run.ways["gather"] < *queries/10) {
+		t.Errorf("the queries hardly exercise one of the ways: %v", run.ways)
+	}
+}
+
+type tally struct {
+	*testing.T
+	ways        map[string]int
+	differences int
+}
+
+func (t *tally) schema(seed uint64, cluster *harness.Cluster, pair *conformance.Pair, queries int) {
+	g := generate.New(seed)
+	setup := g.Setup()
+	pair.Setup(t, setup...)
+	session := pair.Session()
+	defer session.Close()
+	explainer := harness.Dial(t, cluster.Login(0))
+	defer explainer.Close()
+	compare := func(step conformance.Step) {
+		outcome, err := session.Compare(step)
+		if harness.Must(t, err); outcome.Verdict == conformance.Same {
+			return
+		}
+		t.Errorf("-seed %d, prepared %v %v: %v\n%s", seed, step.Prepared, step.Params, outcome, definitions(setup, step.SQL))
+		if t.differences++; t.differences == maxDifferences {
+			t.FailNow()
+		}
+	}
+	for _, sql := range g.Settings() {
+		compare(conformance.Step{SQL: sql})
+	}
+	for range queries {
+		step, way := g.Query(), "error"
+		compare(step)
+		if plan, err := explainer.Exec("EXPLAIN SHARDS " + inline(step)); err == nil {
+			way = plan.Cell(0, 0)
+		}
+		if t.ways[way]++; way == "merge" || way == "scatter" {
+			compare(step) // a shape that has run once may take a shorter way
+			step.SQL = strings.Replace(step.SQL, "SELECT ", "SELECT /*+ GATHER */ ", 1)
+			compare(step)
+		}
+	}
+}
+
+func inline(step conformance.Step) string {
+	sql := step.SQL
+	for _, param := range step.Params {
+		sql = strings.Replace(sql, "?", fmt.Sprint(param), 1)
+	}
+	return sql
+}
+
+// definitions returns those of the tables that a statement names.
+func definitions(setup []string, sql string) (text string) {
+	for _, statement := range setup {
+		if rest, ok := strings.CutPrefix(statement, "CREATE TABLE "); ok && strings.Contains(sql, strings.Fields(rest)[0]) {
+			text += statement + "\n"
+		}
+	}
+	return text
+}
