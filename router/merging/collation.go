@@ -37,7 +37,7 @@ var padded = map[string]Collation{
 // LookupCollation reports false for a collation whose texts only a server can compare.
 func LookupCollation(name string) (Collation, bool) {
 	switch name {
-	case "binary", "utf8mb4_0900_bin", "utf8mb4_nopad_bin", "utf8mb4_general_nopad_ci":
+	case "binary", "utf8mb4_0900_bin":
 		return Collation{}, true
 	case "utf8mb4_uca1400_nopad_ai_ci", "utf8mb4_unicode_nopad_ci":
 		return Collation{Expands: true}, true

@@ -108,19 +108,21 @@ func (b *builder) unitable() bool {
 				return true
 			}
 		}
-		return !survivesUnion(column.Definition(), sorted)
+		return !b.survivesUnion(column.Definition(), sorted)
 	})
 }
 
 // survivesUnion is false for the types that a union prints otherwise, and for
-// those that could overflow its sort buffer.
-func survivesUnion(c *catalog.Column, sorted bool) bool {
+// those that it would sort otherwise, or could not fit in its sort buffer.
+func (b *builder) survivesUnion(c *catalog.Column, sorted bool) bool {
 	if c == nil || strings.Contains(c.ColumnType, "zerofill") {
 		return false
 	}
 	switch kindOf(c) {
-	case exact, timestamp:
+	case exact:
 		return true
+	case timestamp:
+		return !sorted || b.FixedZone
 	case text, binary:
 		return !sorted || !strings.HasSuffix(c.DataType, "text") && !strings.HasSuffix(c.DataType, "blob")
 	}

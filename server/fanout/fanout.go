@@ -74,7 +74,6 @@ type Fan struct {
 	used  []uint16 // and parameters
 	disk  spool.Disk
 	watch []*backend.Conn
-	seen  int // the bytes that those had buffered when they were polled
 	alarm reactor.Timer
 }
 

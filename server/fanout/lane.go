@@ -96,7 +96,7 @@ func (f *Fan) send(l *lane) error {
 func (f *Fan) await(g goal) error {
 	own := &f.lanes[f.reads[g.read].lane]
 	for !f.reached(g) {
-		f.watch, f.seen = f.watch[:0], 0
+		f.watch = f.watch[:0]
 		if err := f.pump(own, g); err != nil {
 			return err
 		}
@@ -109,23 +109,13 @@ func (f *Fan) await(g goal) error {
 				}
 			}
 		}
-		if len(f.watch) > 0 && !f.reached(g) && !f.overtaken() {
+		if len(f.watch) > 0 && !f.reached(g) {
 			if err := f.j.Await(f.watch...); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// overtaken reports whether more has arrived on a watched connection since it
-// was polled, as it can while another lane waits for the disk or for a reply.
-func (f *Fan) overtaken() bool {
-	buffered := 0
-	for _, conn := range f.watch {
-		buffered += conn.Buffered()
-	}
-	return buffered != f.seen
 }
 
 // pump takes in what has arrived on a lane, as far as there is room for it, and
@@ -154,7 +144,7 @@ func (f *Fan) pump(l *lane, g goal) error {
 		case err != nil:
 		case part.Kind == codec.PartNone:
 			if f.urgent(l, i, g) || l.conn.Buffered() < maxMemory+l.relief {
-				f.watch, f.seen = append(f.watch, l.conn), f.seen+l.conn.Buffered()
+				f.watch = append(f.watch, l.conn)
 			} else {
 				f.stall(l)
 			}

@@ -18,7 +18,7 @@ var (
 
 const (
 	queriesPerSchema = 300
-	maxDifferences   = 200
+	maxDifferences   = 20
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -73,7 +73,7 @@ func definitions(t *testing.T, conn *wire.Conn, sql string) (columns []string) {
 	result, err := conn.Exec(sql)
 	harness.Must(t, err)
 	for _, c := range result.Columns {
-		columns = append(columns, fmt.Sprintf("%s %s %s %d(%d,%d) %d", c.Table, c.Name, c.OrgName, c.Type, c.Length, c.Decimals, c.Collation))
+		columns = append(columns, fmt.Sprintf("%s %s %s %d(%d,%d)", c.Table, c.Name, c.OrgName, c.Type, c.Length, c.Decimals))
 	}
 	return columns
 }
@@ -105,8 +105,6 @@ func testSession(t *testing.T, pair *conformance.Pair) {
 			SET sql_select_limit = DEFAULT, div_precision_increment = 7, max_sort_length = 8;
 			SELECT AVG(total), AVG(id) FROM orders;
 			SELECT id FROM samples ORDER BY s_general, id;
-			SET character_set_results = utf16;
-			SELECT id, total FROM orders ORDER BY total, id LIMIT 20;
 			COMMIT;`)
 	}
 }

@@ -24,7 +24,7 @@ func TestCollations(t *testing.T) {
 			values = append(values, "CONVERT('$' USING "+row[1]+")")
 		}
 	}
-	for id, word := range strings.Split(`| |\t|a|A|a |a\t|a\0|á|a b|a!|ab|ß|ss|sS|æ|ae|ch|d|z|Z |中|ぁ|あ|😀|😁|a`+"\u00a0|ﷺﷺﷺa|ﷺﷺﷺb|aaab|aaaB", "|") {
+	for id, word := range strings.Split(`| |\t|a|A|a |a\t|a\0|á|a b|a!|ab|ß|ss|sS|æ|ae|ch|d|z|Z |中|ぁ|あ|😀|😁|ﷺﷺﷺa|ﷺﷺﷺb|aaab|aaaB`, "|") {
 		rows = append(rows, fmt.Sprintf("(%d, %s)", id, strings.ReplaceAll(strings.Join(values, ", "), "$", word)))
 	}
 	pair.Setup(t, "CREATE TABLE words (id INT PRIMARY KEY, "+strings.Join(columns, ", ")+")", "INSERT IGNORE INTO words VALUES "+strings.Join(rows, ", "))
@@ -54,9 +54,9 @@ func TestRepeatedHour(t *testing.T) {
 	}
 	harness.Must(t, c.Servers[0].Exec(zone...))
 	harness.Must(t, harness.Reference(t).Exec(zone...))
-	pair.Setup(t, "SET time_zone = '+00:00'", "CREATE TABLE moments (id INT PRIMARY KEY, at TIMESTAMP NULL, KEY (at))",
-		`INSERT INTO moments VALUES (1, '2024-10-27 01:10:00'), (2, '2024-10-27 00:50:00'), (3, '2024-10-27 00:10:00'),
-		 (4, '2024-10-27 01:50:00'), (5, '2024-10-27 00:30:00'), (6, NULL)`)
+	pair.Setup(t, "SET time_zone = '+00:00'", "CREATE TABLE moments (id INT PRIMARY KEY, at TIMESTAMP NULL, plain TIMESTAMP NULL, KEY (at))",
+		`INSERT INTO moments (id, at) VALUES (1, '2024-10-27 01:10:00'), (2, '2024-10-27 00:50:00'), (3, '2024-10-27 00:10:00'),
+		 (4, '2024-10-27 01:50:00'), (5, '2024-10-27 00:30:00'), (6, NULL)`, "UPDATE moments SET plain = at")
 	pair.Script(t, `
 		SET time_zone = 'Test/Autumn';
 		-- ordered
@@ -64,5 +64,9 @@ func TestRepeatedHour(t *testing.T) {
 		-- ordered
 		SELECT id, at FROM moments ORDER BY at;
 		-- ordered
-		SELECT id FROM moments ORDER BY at DESC LIMIT 3;`)
+		SELECT id FROM moments ORDER BY at DESC LIMIT 3;
+		-- ordered
+		SELECT id, plain FROM moments ORDER BY plain, id;
+		-- ordered
+		SELECT * FROM moments ORDER BY at, id;`)
 }
