@@ -64,7 +64,9 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 	}
 	order := splice.Tokens(q.Clauses.OrderBy)
 	for _, s := range x.a.Root.Sources {
-		if !s.Written {
+		// Beside a temporary table, any table may count as written.
+		owns := func(a syntax.Assignment) bool { return (&hoister{builder: x, target: s}).isOwn(a.Column) }
+		if !s.Written || c.Joined && x.a.Tree.Set != nil && !slices.ContainsFunc(x.a.Tree.Set, owns) {
 			continue
 		}
 		t, err := x.target(s, c.Joined)
@@ -82,6 +84,9 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 			// Whether a new key collides with an old one depends on the order.
 			order, c.Ordered = splice.Text("ORDER BY "+x.indexOrder(t.Table.Primary)), true
 		}
+	}
+	if c.Targets == nil {
+		return nil, codec.Errorf(codec.ErBadField, "Unknown column '%s' in 'field list'", x.a.Tree.Set[0].Column.Name.Column)
 	}
 	if len(c.Targets) > 1 && slices.ContainsFunc(c.Targets, func(t *Target) bool { return t.NewKey >= 0 }) {
 		return nil, codec.Refuse("an UPDATE of several tables changes a shard key; change the key in a statement of its own")

@@ -125,8 +125,12 @@ func (c *Copy) planRead() error {
 	x := c.x
 	block, q := x.a.Inserted, x.a.Tree.Rows.Query.Unwrap()
 	x.lockSources(block)
+	// A server keeps such a result in a table first, and so rounds quotients as we get them.
+	stored := q.Distinct || slices.ContainsFunc(x.a.Sources, func(s *resolve.Source) bool {
+		return s != c.target && s.Table != nil && s.Table == c.target.Table
+	})
 	for i, output := range block.Outputs {
-		if f := output.Field; q.Parts == nil && i < len(c.Columns) && f != nil && f.Expr != nil {
+		if f := output.Field; q.Parts == nil && i < len(c.Columns) && f != nil && f.Expr != nil && (!stored || x.isEnum(f.Expr)) {
 			if pieces := x.selected(Value{Column: c.Columns[i].Column, expr: f.Expr}); len(pieces) > 1 && !x.isNamedElsewhere(f) {
 				x.reads.Replace(f.Expr.Span, pieces...)
 			}

@@ -1,0 +1,165 @@
+package writes_test
+
+import (
+	"database/sql"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+func insertID(t *testing.T, db *sql.DB, statement string) int64 {
+	t.Helper()
+	result, err := db.ExecContext(t.Context(), statement)
+	harness.Must(t, err)
+	id, err := result.LastInsertId()
+	harness.Must(t, err)
+	return id
+}
+
+func want[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
+
+func value(t *testing.T, q harness.Querier, query string, args ...any) string {
+	t.Helper()
+	return harness.Query(t, q, query, args...)[0][0]
+}
+
+func TestIDs(t *testing.T) {
+	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: `
+busy = { key = "id", rule = "mod" }
+old = { key = "id", rule = "mod" }
+rising = { key = "id", rule = "mod" }
+blocks = { key = "id", rule = "mod", id_block = 100 }
+timed = { key = "id", rule = "mod", ids = "time" }
+shared = { global = true }
+`, Config: `
+[databases.shop.sequences]
+invoice = { start = 1000 }
+moment = { ids = "time" }`})
+	for _, table := range []string{"busy", "old", "rising", "blocks", "timed", "shared"} {
+		harness.Exec(t, c.DB(), "CREATE TABLE "+table+" (id BIGINT AUTO_INCREMENT PRIMARY KEY, v BIGINT)")
+	}
+	second := c.AnotherProxy("")
+	one, two := c.DB(), second.DB()
+
+	t.Run("instances share a counter", func(t *testing.T) {
+		var group errgroup.Group
+		for n := range 8 {
+			group.Go(func() error {
+				for i := range 15 {
+					db, tag := []*sql.DB{one, two}[n%2], 1000*n+10*i
+					result, err := db.ExecContext(t.Context(), "INSERT INTO busy (v) VALUES (?), (?), (?)", tag, tag+1, tag+2)
+					if err != nil {
+						return err
+					}
+					first, _ := result.LastInsertId()
+					rows, err := harness.TryQuery(db, "SELECT v FROM busy WHERE id = ?", first+2)
+					if err != nil || len(rows) != 1 || rows[0][0] != strconv.Itoa(tag+2) {
+						return fmt.Errorf("the third row after id %d is %v: %w", first, rows, err)
+					}
+				}
+				return nil
+			})
+		}
+		harness.Must(t, group.Wait())
+		want(t, "the next id", insertID(t, one, "INSERT INTO busy () VALUES ()"), 8*15*3+1)
+	})
+
+	t.Run("above rows that were there", func(t *testing.T) {
+		harness.Exec(t, c.Shards[3].DB, "INSERT INTO old VALUES (703, 0)")
+		want(t, "the first id", insertID(t, one, "INSERT INTO old () VALUES ()"), 704)
+		harness.Exec(t, two, "INSERT INTO old VALUES (900, 0)")
+		want(t, "the id after another instance's explicit one", insertID(t, one, "INSERT INTO old () VALUES ()"), 901)
+	})
+
+	t.Run("ascending explicit ids share commits", func(t *testing.T) {
+		stamps := map[string]bool{}
+		for id := 1; id <= 120; id++ {
+			harness.Exec(t, one, fmt.Sprintf("INSERT INTO rising VALUES (%d, 0)", id))
+			stamps[value(t, c.Shards[0].DB, "SELECT stamp FROM _caracal_counters WHERE name = 'rising'")] = true
+		}
+		if len(stamps) > 60 {
+			t.Errorf("120 ids changed the counter %d times", len(stamps))
+		}
+		want(t, "the id after a run of explicit ones", insertID(t, one, "INSERT INTO rising () VALUES ()"), 121)
+		for id := 122; id <= 160; id++ {
+			harness.Exec(t, one, fmt.Sprintf("INSERT INTO rising VALUES (%d, 0)", id))
+		}
+		harness.Exec(t, two, "INSERT INTO rising VALUES (161, 0)") // within the first instance's lead
+		if id := insertID(t, one, "INSERT INTO rising () VALUES ()"); id <= 161 {
+			t.Errorf("id %d is not above the other instance's", id)
+		}
+	})
+
+	t.Run("blocks", func(t *testing.T) {
+		want(t, "the first id", insertID(t, one, "INSERT INTO blocks () VALUES ()"), 1)
+		want(t, "the other instance's", insertID(t, two, "INSERT INTO blocks () VALUES ()"), 102)
+		harness.Exec(t, one, "INSERT INTO blocks VALUES (50, 0)")
+		want(t, "the next in the block", insertID(t, one, "INSERT INTO blocks () VALUES (), ()"), 51)
+		harness.Exec(t, one, "INSERT INTO blocks VALUES (100, 0)")
+		want(t, "a statement that the block has no room for", insertID(t, one, "INSERT INTO blocks () VALUES (), ()"), 203)
+	})
+
+	t.Run("sequences", func(t *testing.T) {
+		want(t, "the first value", value(t, one, "SELECT NEXT VALUE FOR invoice"), "1000")
+		want(t, "a prepared draw", value(t, two, "SELECT NEXT VALUE FOR shop.INVOICE + ?", 1), "1002")
+		harness.Exec(t, one, "INSERT INTO old VALUES (NEXT VALUE FOR invoice, 1), (next value for invoice, 2), (next value for invoice, 3)")
+		want(t, "the third row", value(t, one, "SELECT v FROM old WHERE id = 1004"), "3")
+		for statement, code := range map[string]int{
+			"SELECT NEXT VALUE FOR nothing":                 codec.ErNoSuchTable,
+			"UPDATE old SET v = NEXT VALUE FOR invoice":     codec.ErNotSupportedYet,
+			"SELECT NEXT VALUE FOR invoice FROM old":        codec.ErNotSupportedYet,
+			"INSERT INTO old VALUES (NEXT VALUE FOR, 1, 2)": codec.ErParse,
+		} {
+			_, err := harness.TryQuery(one, statement)
+			want(t, statement, harness.Code(err), code)
+		}
+	})
+
+	t.Run("concurrent writers of a global table", func(t *testing.T) {
+		harness.Exec(t, one, "INSERT INTO shared (v) VALUES (1)")
+		var group errgroup.Group
+		for n := range 4 {
+			group.Go(func() (err error) {
+				for i := 0; i < 10 && err == nil; i++ {
+					_, err = []*sql.DB{one, two}[n%2].ExecContext(t.Context(), "UPDATE shared SET v = (v * 31 + ?) % 1000003 WHERE id = 1", n)
+				}
+				return err
+			})
+		}
+		harness.Must(t, group.Wait())
+		for _, shard := range c.Shards {
+			want(t, "a copy", value(t, shard.DB, "SELECT v FROM shared"), value(t, c.Shards[0].DB, "SELECT v FROM shared"))
+		}
+	})
+
+	t.Run("time and restarts", func(t *testing.T) {
+		const epoch = 1577836800000
+		id := insertID(t, two, "INSERT INTO timed () VALUES ()")
+		if age := time.Since(time.UnixMilli(id>>22 + epoch)); age < 0 || age > time.Hour {
+			t.Errorf("id %d is %v old", id, age)
+		}
+		if drawn, _ := strconv.ParseInt(value(t, two, "SELECT NEXT VALUE FOR moment"), 10, 64); drawn>>22 < id>>22 {
+			t.Errorf("the sequence gave %d after id %d", drawn, id)
+		}
+		// To the instance, a row that is a day ahead is a clock that has stepped back.
+		ahead := id + 24*3600*1000<<22
+		harness.Exec(t, c.Shards[0].DB, fmt.Sprintf("UPDATE _caracal_counters SET value = %d, stamp = 0 WHERE name = 'timed'", ahead))
+		last := insertID(t, two, "INSERT INTO busy () VALUES ()")
+		harness.Exec(t, two, fmt.Sprint("DELETE FROM busy WHERE id = ", last))
+		second.Restart()
+		again := second.DB()
+		want(t, "the id after the clock stepped back", insertID(t, again, "INSERT INTO timed () VALUES ()"), ahead+1)
+		want(t, "the id after a restart", insertID(t, again, "INSERT INTO busy () VALUES ()"), last+1)
+	})
+}

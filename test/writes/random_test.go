@@ -1,0 +1,63 @@
+package writes_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+)
+
+// generator makes writes whose outcome does not depend on a server's plan.
+type generator struct{ *rand.Rand }
+
+// of returns one of the forms, with a small number for each # in it.
+func (g generator) of(forms ...string) string {
+	form := forms[g.IntN(len(forms))]
+	for strings.Contains(form, "#") {
+		form = strings.Replace(form, "#", fmt.Sprint(1+g.IntN(12)), 1)
+	}
+	return form
+}
+
+func (g generator) condition() string {
+	return g.of("id = #", "id > #", "id IN (#, #, #)", "a > #0", "b IS NULL OR id < #", "id % 2 = 0", "e = 'x'",
+		"id IN (SELECT n FROM word)", "NOT EXISTS (SELECT 1 FROM box WHERE box.id - 100 = item.id)", "a > (SELECT MAX(owner) FROM box)")
+}
+
+func (g generator) assignment() string {
+	return g.of("a = a % 50 + #", "b = LEFT(CONCAT(#, id), 5)", "d = id * 1.5, f = id", "e = 1 + id % 3", "a = DEFAULT", "b = NULL",
+		"f = (SELECT COUNT(*) FROM part WHERE n < item.id)", "b = (SELECT LEFT(MIN(w), 5) FROM word WHERE n >= #)")
+}
+
+func (g generator) rows() string {
+	rows := make([]string, 1+g.IntN(5))
+	for i := range rows {
+		rows[i] = g.of("(#, #)", "('#', #)", "(# + #, #)", "(#.5, DEFAULT)", "(-#, #)", "(#, (SELECT MAX(n) FROM part))")
+	}
+	return strings.Join(rows, ", ")
+}
+
+func (g generator) statement() string {
+	order := g.of(" ORDER BY id", " ORDER BY id DESC", " ORDER BY a, id", " ORDER BY e DESC, id")
+	source := g.of("VALUES "+g.rows(), "SELECT owner + #, id FROM box ORDER BY id", "SELECT n * 2, COUNT(*) FROM part GROUP BY n ORDER BY n")
+	return g.of(
+		g.of("INSERT", "INSERT IGNORE", "REPLACE")+" INTO item (id, a) "+source,
+		"INSERT INTO item (id, a) VALUES "+g.rows()+" ON DUPLICATE KEY UPDATE "+g.of("a = a % 50 + 100 + VALUES(a)", "id = id + #"),
+		"UPDATE item SET "+g.assignment()+" WHERE "+g.condition()+g.of("", order+" LIMIT #"),
+		g.of("UPDATE", "UPDATE IGNORE")+" item SET id = id "+g.of("+ #", "- #", "* 2")+", "+g.of("a = #", "f = 1")+" WHERE "+g.condition()+order,
+		"DELETE FROM item WHERE "+g.condition()+order+" LIMIT "+g.of("1", "2"),
+		"UPDATE item JOIN word ON word.n = item.id SET item.f = word.n + #, word.l = item.b",
+		"UPDATE box SET owner = "+g.of("#", "owner + #", "(SELECT COUNT(*) FROM item)")+" WHERE id "+g.of("= 101", "> 102", "< 104"),
+		"UPDATE part SET box = "+g.of("101", "102", "104", "101 + n % 5")+" WHERE id <= #",
+		"UPDATE word SET w = CONCAT(n, "+g.of("'a'", "'É'", "#")+") WHERE n < #",
+		"UPDATE colour SET n = (SELECT MAX(a) FROM item WHERE item.id > colour.id + #) ORDER BY name LIMIT 2",
+	)
+}
+
+func randomScript(seed uint64) []string {
+	g := generator{rand.New(rand.NewPCG(seed, 0))}
+	script := make([]string, 40)
+	for i := range script {
+		script[i] = "~ " + g.statement()
+	}
+	return script
+}
