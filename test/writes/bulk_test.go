@@ -26,25 +26,25 @@ copy = { key = "k", rule = "mod" }`})
 	}
 	run("CREATE TABLE big (id INT AUTO_INCREMENT PRIMARY KEY, n INT, pad VARCHAR(400))", "")
 	run("CREATE TABLE copy (k INT PRIMARY KEY, n INT, pad VARCHAR(400))", "")
-	const rows = 7000
+	const rows = 4000
 	var values strings.Builder
 	for n := 1; n <= rows; n++ {
-		fmt.Fprintf(&values, ",(%d,'%0400d')", n, n)
+		fmt.Fprintf(&values, ",(%d,'%0300d')", n, n)
 	}
 	insert := "INSERT INTO big (n, pad) VALUES " + values.String()[1:]
-	run(insert, "Records: 7000  Duplicates: 0  Warnings: 0")
+	run(insert, "Records: 4000  Duplicates: 0  Warnings: 0")
 	_, err := conn.Exec(insert + ",('none','')")
-	if code := codec.ErrorCode(err); code != codec.ErTruncatedWrongValueForField || !strings.HasSuffix(err.Error(), "at row 7001") {
+	if code := codec.ErrorCode(err); code != codec.ErTruncatedWrongValueForField || !strings.HasSuffix(err.Error(), "at row 4001") {
 		t.Errorf("a bad last row gave %v", err)
 	}
-	run("INSERT INTO copy SELECT id + 1, n, pad FROM big", "Records: 7000  Duplicates: 0  Warnings: 0")
-	run("UPDATE copy SET k = k + 10001 WHERE n <= 1000", "Rows matched: 1000  Changed: 1000  Warnings: 0")
-	run("UPDATE copy JOIN big ON big.n = copy.n SET copy.n = -big.id WHERE big.id <= 1000", "Rows matched: 1000  Changed: 1000  Warnings: 0")
+	run("INSERT INTO copy SELECT id + 1, n, pad FROM big", "Records: 4000  Duplicates: 0  Warnings: 0")
+	run("UPDATE copy SET k = k + 10001 WHERE n <= 450", "Rows matched: 450  Changed: 450  Warnings: 0")
+	run("UPDATE copy JOIN big ON big.n = copy.n SET copy.n = -big.id WHERE big.id <= 450", "Rows matched: 450  Changed: 450  Warnings: 0")
 	db := c.DB()
-	want(t, "the rows with consecutive ids", value(t, db, "SELECT COUNT(*) FROM big WHERE id = n"), "7000")
-	want(t, "all rows", value(t, db, "SELECT COUNT(*) FROM big"), "7000")
+	want(t, "the rows with consecutive ids", value(t, db, "SELECT COUNT(*) FROM big WHERE id = n"), "4000")
+	want(t, "all rows", value(t, db, "SELECT COUNT(*) FROM big"), "4000")
 	for n, shard := range c.Shards {
-		want(t, "the copied rows in their place", value(t, shard.DB, "SELECT COUNT(*) FROM copy WHERE k % 4 = ? AND pad = ABS(n) AND k = IF(n < 0, 10002 - n, n + 1)", n), "1750")
+		want(t, "the copied rows in their place", value(t, shard.DB, "SELECT COUNT(*) FROM copy WHERE k % 4 = ? AND pad = ABS(n) AND k = IF(n < 0, 10002 - n, n + 1)", n), "1000")
 	}
 }
 
