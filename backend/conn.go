@@ -55,6 +55,7 @@ type Conn struct {
 	outcome  Outcome
 	news     bool // input has come unwatched since the latest Poll
 
+	spent      bool // it is closed when it comes back
 	mariaDB    bool
 	foundRows  bool
 	session    *State

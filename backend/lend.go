@@ -3,6 +3,7 @@ package backend
 import (
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,7 @@ type loan struct {
 	counted *Pool   // whose lent includes it; nil once the loan is over
 	term    *term   // in which it was lent as the primary's
 	ledger  *ledger // that its commits go into, if any
+	user    string  // whose ledger that is
 	dispute error   // why it must not write
 }
 
@@ -73,19 +75,24 @@ func (p *Pool) Host() string { return p.host.config.Name }
 // Replica reports whether the pool was chosen for reads alone.
 func (p *Pool) Replica() bool { return p.replica != nil }
 
-// Exec runs one short statement of the proxy's own, in the state Plain. If it
-// turns out to need a writable primary, it waits for one.
+// Exec runs one short statement of the proxy's own, in the state Plain. It
+// outlasts a change of primary if it is a SELECT, or was refused as a write.
 func (p *Pool) Exec(t *reactor.Task, sql string) (*Result, error) {
-	for need := (Need{State: Plain}); ; need.Writable = true {
+	need := Need{State: Plain}
+	for end := reactor.After(p.host.config.FailoverTimeout); ; {
 		c, err := p.Borrow(t, need)
 		if err != nil {
 			return nil, err
 		}
 		c.Deadline = reactor.After(p.host.config.ConnectTimeout)
 		result, err := c.Exec(t, sql)
-		if c.Release(); need.Writable || !errors.Is(err, ErrDemoted) {
+		refused := errors.Is(err, ErrDemoted) || c.dispute != nil && codec.ErrorCode(err) == codec.ErCantExecuteInReadOnlyTransaction
+		c.Release()
+		again := refused || p.host.Replicated() && Lost(err) && strings.HasPrefix(sql, "SELECT ")
+		if !again || reactor.Now() > end {
 			return result, err
 		}
+		need.Writable = need.Writable || refused
 	}
 }
 
@@ -167,7 +174,7 @@ func (p *Pool) tryPrimary(t *reactor.Task, need Need) (*Conn, *standing, error) 
 		return nil, s, s.term.primary.servers[p.purpose].lost(errDeposed)
 	}
 	if c.term = s.term; need.Writes && need.User != "" {
-		c.ledger = s.term.ledgerOf(need.User)
+		c.user, c.ledger = need.User, s.term.ledgerOf(need.User)
 	}
 	if s.mode == group.Disputed { // the server would take a write that the borrower did not announce
 		c.dispute = s.refusal(p.Host())

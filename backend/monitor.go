@@ -44,7 +44,7 @@ type monitor struct {
 
 func newMonitor(h *Host, loop *reactor.Loop, log *slog.Logger) *monitor {
 	m := &monitor{host: h, loop: loop, log: log, since: reactor.Now()}
-	m.term = &term{primary: h.members[0]}
+	m.term = newTerm(h.members[0], "", "")
 	m.ticker.Fire = m.tick
 	for _, member := range h.members {
 		m.pulses = append(m.pulses, newPulse(m, member))
@@ -166,7 +166,7 @@ func (m *monitor) follow(p *pulse) {
 	if old.primary == p.member && old.id == p.view.ID && old.source == p.source {
 		return
 	}
-	m.term = &term{primary: p.member, id: p.view.ID, source: p.source, began: reactor.Now()}
+	m.term = newTerm(p.member, p.view.ID, p.source)
 	m.history = group.History{}
 	if old.primary == p.member && old.id == p.view.ID {
 		return // only its GTID domain is new

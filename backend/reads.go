@@ -22,6 +22,12 @@ type term struct {
 	ledgers atomic.Pointer[map[string]*ledger] // by user; copied to add one
 }
 
+func newTerm(primary *member, id, source string) *term {
+	t := &term{primary: primary, id: id, source: source, began: reactor.Now()}
+	t.ledgers.Store(&map[string]*ledger{})
+	return t
+}
+
 // ledger is what a replica must have applied to serve a user's reads.
 type ledger struct {
 	last atomic.Uint64 // the highest GTID number of the user's commits
@@ -44,22 +50,23 @@ func (l *ledger) doubtNow() {
 
 func (t *term) ledgerOf(user string) *ledger {
 	for {
-		old, next := t.ledgers.Load(), map[string]*ledger(nil)
-		if old != nil {
-			next = *old
-		}
-		if l := next[user]; l != nil {
+		old := t.ledgers.Load()
+		if l := (*old)[user]; l != nil {
 			return l
 		}
-		t.addLedger(old, next, user)
+		next := maps.Clone(*old)
+		next[user] = &ledger{}
+		next[user].doubt.Store(uint64(t.began))
+		t.ledgers.CompareAndSwap(old, &next)
 	}
 }
 
-func (t *term) addLedger(old *map[string]*ledger, others map[string]*ledger, user string) {
-	next := map[string]*ledger{user: {}}
-	next[user].doubt.Store(uint64(t.began))
-	maps.Copy(next, others)
-	t.ledgers.CompareAndSwap(old, &next)
+// Recovered notes that what a closed connection had prepared has since been
+// committed on another, so that its user's reads wait for that too.
+func (c *Conn) Recovered() {
+	if c.user != "" {
+		c.lender.host.standing.Load().term.ledgerOf(c.user).doubtNow()
+	}
 }
 
 // reader is a server in the read pool.
@@ -164,7 +171,11 @@ func (c *Conn) noteError(part codec.Part) (codec.Part, error) {
 	if code == codec.ErServerShutdown || code == codec.ErConnectionKilled { // the server's last word
 		return codec.Part{}, c.lose(failure)
 	}
-	if c.counted == nil || !c.lender.host.Replicated() || code != codec.ErOptionPreventsStatement || !bytes.Contains(part.Payload, []byte("-read-only")) {
+	if c.counted == nil || code != codec.ErOptionPreventsStatement || !bytes.Contains(part.Payload, []byte("-read-only")) {
+		return part, nil
+	}
+	if !c.lender.host.Replicated() {
+		c.spent = true // the server's name may now lead to its successor
 		return part, nil
 	}
 	if c.lender.Replica() {

@@ -309,7 +309,7 @@ func (c *Conn) Release() {
 				c.Release()
 			}
 		}))
-	case c.heard.Sub(c.born) > c.pool.server.host.Lifetime || c.pool.server.retired.Load():
+	case c.heard.Sub(c.born) > c.pool.server.host.Lifetime || c.spent || c.pool.server.retired.Load():
 		c.Close()
 	default:
 		c.used = c.heard

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
@@ -50,7 +51,11 @@ func (c *client) prepare(j *session.Job, text []byte) error {
 	if err != nil {
 		return j.Finish(err)
 	}
-	definition, err := c.worker.describe(j)
+	var definition *backend.Definition
+	err = j.Repeat(func() (err error) {
+		definition, err = c.worker.describe(j)
+		return err
+	})
 	if err != nil {
 		return j.Finish(err)
 	}

@@ -88,6 +88,11 @@ func (s *server) read(ctx context.Context) error {
 		}
 	}
 	s.checkSettings(spans)
+	if len(s.host.Servers) > 1 {
+		if err := s.checkReplication(ctx); err != nil {
+			return err
+		}
+	}
 	if spans {
 		return s.checkXA(ctx)
 	}

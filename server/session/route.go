@@ -21,25 +21,34 @@ type attempt struct {
 	primary    bool // an earlier attempt has failed, so no replica is asked
 	replicated bool // it has used a host of several servers
 	replica    bool
-	sentWrite  bool
+	sentEffect bool // it has sent a step that may change or lock something
 }
 
-// Run runs the planned statement. If a server goes away or steps down, it runs
-// it again, provided that the client has had none of the answer and that the
-// first run is certain to have had no effect.
+// Run runs the planned statement.
 func (j *Job) Run() error {
 	if _, inner := j.Plan.Command.(*command.Execute); inner || j.attempt.whole != nil {
 		return j.Dispatcher.Run(j)
 	}
+	return j.Repeat(func() error {
+		j.attempt.whole = j
+		err := j.Dispatcher.Run(j)
+		j.attempt.whole = nil
+		return err
+	})
+}
+
+// Repeat calls run, which is all of a client's command. If a server goes away or
+// steps down it calls it again, provided that the client has had none of the
+// answer and that the first call is certain to have had no effect.
+func (j *Job) Repeat(run func() error) error {
 	var start mark
 	if j.client != nil {
 		start = j.client.mark()
 	}
 	upcoming, slots := j.Upcoming, len(j.Binding.Slots)
 	for n := 1; ; n++ {
-		*j.attempt = attempt{whole: j, primary: n > 1}
-		err := j.Dispatcher.Run(j)
-		j.attempt.whole = nil
+		*j.attempt = attempt{primary: n > 1}
+		err := run()
 		if err == nil || j.client == nil || !j.client.unsentSince(start) || !j.repeatable(err, n) {
 			return err
 		}
@@ -55,14 +64,21 @@ func (j *Job) Run() error {
 // repeatable reports whether the statement is to be run again after the nth attempt.
 func (j *Job) repeatable(err error, n int) bool {
 	a, p := j.attempt, j.Plan
-	if j.Txn.Open() || p.Command != nil || n == maxAttempts || !a.replicated && n == maxAttempts-1 || errors.Is(err, txn.ErrStateLost) {
+	if j.Txn.Open() || p == nil || n == maxAttempts || !a.replicated && n == maxAttempts-1 || errors.Is(err, txn.ErrStateLost) {
+		return false
+	}
+	switch p.Command.(type) {
+	case nil:
+	case *command.Set, *command.Show, *command.Explain:
+		return backend.Lost(err) && !a.sentEffect
+	default:
 		return false
 	}
 	switch code := codec.ErrorCode(err); {
 	case errors.Is(err, backend.ErrDemoted):
 		return p.Effects == nil || p.Effects.Variables == nil
 	case backend.Lost(err):
-		return p.OnlyReads() || a.replicated && p.Writes && !a.sentWrite
+		return !a.sentEffect
 	case code == codec.ErNoSuchTable, code == codec.ErBadField, code == codec.ErBadDB, code == codec.ErTableDefChanged:
 		return a.replica // which may lack another user's DDL
 	}

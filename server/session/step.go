@@ -126,7 +126,7 @@ func (j *Job) send(step *Step) error {
 			return err
 		}
 	}
-	j.attempt.sentWrite = j.attempt.sentWrite || step.Writes
+	j.attempt.sentEffect = j.attempt.sentEffect || step.Writes || j.Plan != nil && j.Plan.Command == nil && !j.Plan.OnlyReads()
 	if step.Prepared {
 		step.Conn.Execute(step.statement, j.paramsOf(step))
 	} else {

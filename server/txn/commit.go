@@ -7,6 +7,7 @@ import (
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/server/txn/ledger"
 )
 
 func writer(b *branch) bool { return b.joined && b.wrote }
@@ -148,7 +149,7 @@ func (x *Transaction) commitTwoPhases(t *reactor.Task) error {
 			}
 		}
 	}
-	x.coordinator.book.Await(t, x.global, left)
+	x.awaitRecovery(t, x.global, left)
 	x.forget()
 	return nil
 }
@@ -215,11 +216,19 @@ func (x *Transaction) settle(t *reactor.Task, cause error) error {
 		x.coordinator.log.Warn("cannot tell whether a commit took effect; recovery will finish it either way", "error", err)
 		return fmt.Errorf("%w: %w", ErrStateLost, cause)
 	}
-	x.coordinator.book.Await(t, global, left)
+	x.awaitRecovery(t, global, left)
 	if !committed {
 		return rolledBack(cause)
 	}
 	return nil
+}
+
+// awaitRecovery waits for the branches that were left on some hosts.
+func (x *Transaction) awaitRecovery(t *reactor.Task, global ledger.Global, left []string) {
+	x.coordinator.book.Await(t, global, left)
+	for _, host := range left {
+		x.branch(host).conn.Recovered()
+	}
 }
 
 // abandon rolls back a transaction that cannot go on.

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"fmt"
+	process "os/exec"
 	"strings"
 	"testing"
 
@@ -108,6 +109,10 @@ func TestTwoWritableServers(t *testing.T) {
 			}
 		}
 		harness.Exec(t, conn, "ROLLBACK")
+	}
+	report, _ := process.Command(harness.Binary(t), "check", "--config", proxies[0].ConfigPath).CombinedOutput() // it fails
+	for _, finding := range []string{"FAULT: host a: several servers are writable", "replication is asynchronous"} {
+		expect(t, "check reports that "+finding, strings.Contains(string(report), finding), true)
 	}
 	harness.Must(t, second.SetReadOnly(true))
 	for _, proxy := range proxies {

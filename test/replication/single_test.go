@@ -26,9 +26,16 @@ func TestHostsOfOneServer(t *testing.T) {
 			expect(t, read, value(t, db, read), "marked")
 			<-dropped
 		}
+		conn := c.Conn()
+		link = c.Links[0]
+		link.On(harness.Trigger{Text: "marked"}, link.Drop)
+		harness.Exec(t, conn, "SET @a = CONCAT('mar', 'ked') = 'marked'")
+		link.On(harness.Trigger{Text: "marked"}, link.Drop)
+		expect(t, "prepared", value(t, conn, "SELECT CONCAT('marked', @a) FROM items WHERE id = ?", 0), "marked1")
+		link = c.Links[1]
 		link.On(harness.Trigger{Direction: harness.ToClient, Text: "Rows matched"}, link.Drop)
-		expect(t, "the write", harness.Code(exec(c.Conn(), "UPDATE items SET n = n + 1 WHERE id = 2")), codec.ErNetRead)
-		expect(t, "its effect", value(t, db, "SELECT n FROM items WHERE id = 2"), "1")
+		expect(t, "the write", harness.Code(exec(conn, "UPDATE items SET n = n + 1 WHERE id = 2")), codec.ErNetRead)
+		expect(t, "its effect", value(t, conn, "SELECT n FROM items WHERE id = 2"), "1")
 	})
 
 	t.Run("a full pool and long statements are no hang", func(t *testing.T) {
