@@ -28,10 +28,10 @@ func TestHostsOfOneServer(t *testing.T) {
 		}
 		conn := c.Conn()
 		link = c.Links[0]
+		link.On(harness.Trigger{Text: "+03:07"}, link.Drop)
+		harness.Exec(t, conn, "SET time_zone = '+03:07'")
 		link.On(harness.Trigger{Text: "marked"}, link.Drop)
-		harness.Exec(t, conn, "SET @a = CONCAT('mar', 'ked') = 'marked'")
-		link.On(harness.Trigger{Text: "marked"}, link.Drop)
-		expect(t, "prepared", value(t, conn, "SELECT CONCAT('marked', @a) FROM items WHERE id = ?", 0), "marked1")
+		expect(t, "prepared", value(t, conn, "SELECT CONCAT('marked', @@time_zone) FROM items WHERE id = ?", 0), "marked+03:07")
 		link = c.Links[1]
 		link.On(harness.Trigger{Direction: harness.ToClient, Text: "Rows matched"}, link.Drop)
 		expect(t, "the write", harness.Code(exec(conn, "UPDATE items SET n = n + 1 WHERE id = 2")), codec.ErNetRead)
@@ -57,18 +57,30 @@ func TestHostsOfOneServer(t *testing.T) {
 		expect(t, "the log has a server down", strings.Contains(c.Log(), "is down"), false)
 	})
 
-	t.Run("a hang ends its statements, and delays no other host", func(t *testing.T) {
+	t.Run("a hang ends its statements", func(t *testing.T) {
 		inside := c.Conn()
 		harness.Exec(t, inside, "BEGIN", "UPDATE items SET n = 6 WHERE id = 2")
 		b.Freeze()
 		defer b.Thaw()
 		read, write := background(c.Conn(), "SELECT n FROM items WHERE id = 3"), background(inside, "UPDATE items SET n = 6 WHERE id = 3")
-		for range 5 {
-			harness.Exec(t, c.Conn(), "UPDATE items SET n = n + 1 WHERE id = 0", "SELECT n FROM items WHERE id = 1")
-		}
-		expect(t, "statements that ended before the other host's", len(read)+len(write), 0)
 		expect(t, "the transaction", harness.Code(<-write), codec.ErLockDeadlock)
 		expect(t, "the read", harness.Code(<-read), backend.ErCannotConnect)
+	})
+
+	t.Run("a hang delays no other host", func(t *testing.T) {
+		patient := c.AnotherProxy("[hosts.b]\nheartbeat_timeout = '10m'\nconnect_timeout = '10m'\npool_timeout = '10m'").DB()
+		b.Freeze()
+		var stuck []<-chan error
+		for range 8 {
+			stuck = append(stuck, background(patient, "SELECT n FROM items WHERE id = 3"))
+		}
+		for range 20 {
+			harness.Exec(t, patient, "UPDATE items SET n = n + 1 WHERE id IN (0, 1)", "SELECT n FROM items WHERE id = 1")
+		}
+		b.Thaw()
+		for _, read := range stuck {
+			harness.Must(t, <-read)
+		}
 	})
 
 	expect(t, "after the thaw", value(t, db, "SELECT n FROM items WHERE id = 2"), "5")
