@@ -1,14 +1,9 @@
 package txn
 
 import (
-	"time"
-
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/server/txn/deadlock"
 )
-
-// stalledAfter is how long a wait must last to be suspected of being a deadlock.
-const stalledAfter = time.Second
 
 // watch looks now and then at a session that holds several hosts, and tells the
 // deadlock detector if it is stalled. Statements pay nothing for it.
@@ -41,6 +36,7 @@ func (x *Transaction) look() {
 	}
 	w.start(x, w.loop)
 	var stall deadlock.Stall
+	stalledAfter := x.coordinator.detector.Threshold()
 	for i := range x.branches {
 		b := &x.branches[i]
 		if waited := b.conn.Waiting(); waited >= stalledAfter {
@@ -68,7 +64,7 @@ func (x *Transaction) endDeadlock(serial uint64) {
 		return
 	}
 	for i := range x.branches {
-		if x.branches[i].conn.Waiting() >= stalledAfter {
+		if x.branches[i].conn.Waiting() >= deadlock.Round {
 			x.deadlock = true
 			x.Interrupt()
 			return

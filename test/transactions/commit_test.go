@@ -170,7 +170,7 @@ func silentHost(t *testing.T) {
 func refusedStart(t *testing.T) {
 	c := newCluster(t, harness.Options{Links: true})
 	conn := c.Conn()
-	c.Links[1].Tap(func(read []byte) { copy(read, strings.ReplaceAll(string(read), "XA START", "XA STRAT")) })
+	c.Links[1].Tap(func(read []byte) { copy(read, strings.ReplaceAll(string(read), "XA START", "XA WRONG")) })
 	harness.Exec(t, conn, "BEGIN", bump(0))
 	wantError(t, conn, bump(2), 1213)
 	c.Links[1].Tap(nil)

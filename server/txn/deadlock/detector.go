@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -27,6 +28,12 @@ import (
 const (
 	// Round is how often a stall must be reported, and how often they are judged.
 	Round = 200 * time.Millisecond
+	// A wait is a stall after usualThreshold, or after alertThreshold for alertSpell
+	// after a deadlock: where there was one there tend to be more, and all that
+	// queues behind them waits too.
+	usualThreshold, alertThreshold, alertSpell = time.Second, Round, 10 * time.Second
+	// grace is how much longer a stall is spared while another may be the cause.
+	grace = 3 * Round
 	// patience bounds the waits for one host, so that it cannot hold up the rest.
 	patience = 700 * time.Millisecond
 )
@@ -75,7 +82,8 @@ type Detector struct {
 	serial  int
 	running bool
 
-	published bool // the running task's own
+	alertUntil atomic.Int64 // an Instant
+	published  bool         // the running task's own
 }
 
 type report struct {
@@ -88,6 +96,14 @@ type report struct {
 // NewDetector returns a detector for the book's hosts.
 func NewDetector(book *ledger.Book, hosts backend.Hosts, log *slog.Logger) *Detector {
 	return &Detector{book: book, hosts: hosts, names: book.Hosts(), log: log, instance: rand.Text(), reports: map[any]*report{}}
+}
+
+// Threshold returns how long a wait must last to be reported.
+func (d *Detector) Threshold() time.Duration {
+	if int64(reactor.Now()) < d.alertUntil.Load() {
+		return alertThreshold
+	}
+	return usualThreshold
 }
 
 // Report is called on a session's loop in every Round for which it is stalled.
@@ -114,10 +130,11 @@ func (d *Detector) Run(t *reactor.Task) {
 		if !more {
 			return
 		}
-		next := reactor.After(Round)
+		next, threshold := reactor.After(Round), d.Threshold()
 		t.Fork(len(d.names), func(t *reactor.Task, i int) { d.confirm(t, d.names[i], own) })
 		own = slices.DeleteFunc(own, func(w *waiter) bool { return len(w.Waits) == 0 && !w.ForPool })
-		for _, w := range victims(append(d.exchange(t, own), own...)) {
+		for _, w := range victims(append(d.exchange(t, own), own...), threshold+grace) {
+			d.alertUntil.Store(int64(reactor.After(alertSpell)))
 			if w.end != nil {
 				d.log.Info("ending a deadlock across hosts", "host", w.Waits[0].Host, "waited", w.waited)
 				w.end()

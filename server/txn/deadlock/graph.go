@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// overdue is the wait after which a suspect no longer gets the benefit of the doubt.
-const overdue = 2 * time.Second
-
 // waiter is a stalled session as instances tell each other of it, in JSON.
 type waiter struct {
 	ID       string `json:"id"`
@@ -50,8 +47,8 @@ func rank(a, b *waiter) int {
 // Servers do not tell who holds a lock, so a cycle is only possible, never certain.
 // Each cycle's suspect is the waiter that closed it. The earliest suspect is most
 // likely the real one, with the others queued behind it, so it goes first, and
-// the others only if they are still there when they are overdue.
-func victims(waiters []*waiter) (chosen []*waiter) {
+// the others only if they are still there when their wait is overdue.
+func victims(waiters []*waiter, overdue time.Duration) (chosen []*waiter) {
 	slices.SortFunc(waiters, rank)
 	var spared []*waiter
 	first := true

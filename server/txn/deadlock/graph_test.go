@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
+
+const overdue = time.Second
 
 // parse reads waiters such as "a>b", which holds host a and waits on host b. A
 // capital is a host that was only read, and "pool" is a wait for a connection.
@@ -40,7 +43,7 @@ func TestVictims(t *testing.T) {
 		"a>b b>a b>a a>b": "1",
 	} {
 		got := ""
-		for _, w := range victims(parse(waiters)) {
+		for _, w := range victims(parse(waiters), overdue) {
 			got += w.ID
 		}
 		if got != want {
@@ -64,9 +67,9 @@ func TestNoDeadlockSurvives(t *testing.T) {
 			holder := waiters[(i+1+random.IntN(n-1))%n]
 			blocker[w], holder.Holds = holder, append(holder.Holds, Hold{w.Waits[0].Host, true})
 		}
-		chosen := victims(slices.Clone(waiters))
+		chosen := victims(slices.Clone(waiters), overdue)
 		random.Shuffle(n, func(i, j int) { waiters[i], waiters[j] = waiters[j], waiters[i] })
-		if !slices.Equal(chosen, victims(slices.Clone(waiters))) {
+		if !slices.Equal(chosen, victims(slices.Clone(waiters), overdue)) {
 			t.Errorf("seed %d: the order decides", seed)
 		}
 		for _, w := range waiters {
