@@ -38,10 +38,8 @@ func (x *Transaction) Pinned(reasons Reason) (conns []*backend.Conn) {
 
 // Held returns the connection to a host that the session holds, or nil.
 func (x *Transaction) Held(host string) *backend.Conn {
-	for i := range x.branches {
-		if conn := x.branches[i].conn; conn.Pool().Host() == host {
-			return conn
-		}
+	if b := x.branch(host); b != nil {
+		return b.conn
 	}
 	return nil
 }
