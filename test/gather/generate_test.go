@@ -1,0 +1,193 @@
+package gather_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/test/conformance"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+var (
+	queries = flag.Int("queries", 80, "random queries to compare")
+	seed    = flag.Uint64("seed", 1, "of the random queries")
+)
+
+// The random tables have the same columns, and enough rows for join keys to be worth sending.
+// p.id, q.a and r.id are shard keys, g is global and u is plain.
+const randomLayout = `
+p = { key = "id", rule = "mod" }
+q = { key = "a", rule = "mod" }
+r = { key = "id" }
+g = { global = true }
+`
+
+var randomRows = map[string]int{"p": 400, "q": 600, "r": 500, "g": 30, "u": 40}
+
+// otherWidth matches INT in the place of BIGINT. Which an expression gets depends on the server's plan.
+var otherWidth = regexp.MustCompile(`^same rows, .* of type [38], want .* of type [38]$`)
+
+type generator struct {
+	*rand.Rand
+	aliases int
+}
+
+func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
+
+func (g *generator) sometimes(n int, text string) string {
+	if g.IntN(n) == 0 {
+		return text
+	}
+	return ""
+}
+
+func (g *generator) orNull(value string) string {
+	return g.pick(value, value, value, value, value, "NULL")
+}
+
+func (g *generator) tables() (statements []string) {
+	for _, name := range []string{"g", "p", "q", "r", "u"} {
+		rows := make([]string, randomRows[name])
+		for i := range rows {
+			rows[i] = fmt.Sprintf("(%d,%d,%s,%s,%s,%s)", i+1, g.IntN(420), g.orNull(fmt.Sprint(g.IntN(450))),
+				g.orNull(fmt.Sprintf("%d.%02d", g.IntN(90)-9, g.IntN(100))), g.orNull(fmt.Sprintf("'k%d'", g.IntN(150))),
+				g.orNull(fmt.Sprintf("'2024-%02d-%02d'", 1+g.IntN(12), 1+g.IntN(28))))
+		}
+		statements = append(statements,
+			"CREATE TABLE "+name+" (id INT, a INT NOT NULL, b BIGINT, m DECIMAL(8,2), s VARCHAR(9), d DATE, PRIMARY KEY (id, a),"+
+				" KEY (a), KEY (b), KEY (s), KEY (d)) CHARSET utf8mb4",
+			"INSERT INTO "+name+" VALUES "+strings.Join(rows, ","))
+	}
+	return statements
+}
+
+func (g *generator) integer(aliases ...string) string {
+	return g.pick(aliases...) + "." + g.pick("id", "a", "b")
+}
+
+func (g *generator) column(aliases ...string) string {
+	return g.pick(aliases...) + "." + g.pick("id", "a", "b", "m", "s", "d")
+}
+
+func (g *generator) equality(x, y string) string {
+	if same := g.pick("s", "d", "", "", "", "", "", ""); same != "" {
+		return x + "." + same + " = " + y + "." + same
+	}
+	return g.integer(x) + " = " + g.integer(y)
+}
+
+// source returns a table or a derived one, and its alias.
+func (g *generator) source(depth int) (sql, alias string) {
+	g.aliases++
+	alias = fmt.Sprint("t", g.aliases)
+	if depth == 0 || g.IntN(5) > 0 {
+		return g.pick("p", "p", "q", "q", "r", "r", "g", "u") + " " + alias, alias
+	}
+	from, x := g.source(0)
+	from = " FROM " + from + g.sometimes(2, " WHERE "+g.filter(0, x))
+	return "(" + strings.ReplaceAll(g.pick(
+		"SELECT $.*"+from,
+		"SELECT $.*"+from+" ORDER BY $.m DESC, $.id LIMIT 40",
+		"SELECT MIN($.id) id, $.a, COUNT(*) b, SUM($.m) m, MAX($.s) s, MIN($.d) d"+from+" GROUP BY $.a"+g.sometimes(2, " HAVING COUNT(*) > 1"),
+		"SELECT MAX($.id) id, COUNT($.s) a, $.b, SUM($.m) m, MAX($.s) s, MIN($.d) d"+from+" GROUP BY $.b",
+		"SELECT $.id, $.a, ROW_NUMBER() OVER (PARTITION BY $.a ORDER BY $.id) b, $.m, $.s, $.d"+from,
+	), "$", x) + ") " + alias, alias
+}
+
+func (g *generator) filter(depth int, aliases ...string) string {
+	x, n := g.pick(aliases...), g.IntN(420)
+	switch g.IntN(9 + 6*min(depth, 1)) {
+	case 0:
+		return fmt.Sprintf("%s %s %d", g.integer(x), g.pick("<", ">", "<>", "<="), n)
+	case 1, 2:
+		return fmt.Sprintf("%s %sBETWEEN %d AND %d", g.integer(x), g.sometimes(6, "NOT "), n, n+g.IntN(60))
+	case 3:
+		return fmt.Sprintf("%s %sIN (%d, %d + 1, %d)", g.integer(x), g.sometimes(4, "NOT "), n, g.IntN(99), g.IntN(99))
+	case 4:
+		return g.column(x) + g.pick(" IS NULL", " IS NOT NULL", " <=> NULL")
+	case 5:
+		return x + g.pick(".s LIKE 'k1%'", ".s IN ('K7', 'k8')", ".d < '2024-02-10'", ".m > 70", ".s > 'k8'")
+	case 6:
+		return fmt.Sprintf("COALESCE(%s, 0) < %d", g.integer(x), n/4)
+	case 7:
+		return "(" + g.filter(depth, aliases...) + " OR " + g.filter(0, aliases...) + ")"
+	case 8:
+		return "NOT (" + g.filter(depth, aliases...) + ")"
+	}
+	from, y := g.source(depth - 1)
+	own, joined := " FROM "+from+" WHERE "+g.filter(depth-1, y), " AND "+g.equality(x, y)
+	switch g.IntN(4) {
+	case 0:
+		return g.sometimes(3, "NOT ") + "EXISTS (SELECT 1" + own + joined + ")"
+	case 1:
+		out := g.integer(y)
+		return g.integer(x) + g.sometimes(4, " NOT") + " IN (SELECT " + out + own + g.sometimes(4, joined) + g.sometimes(4, " GROUP BY "+out+" HAVING COUNT(*) > 1") + ")"
+	}
+	c := g.pick(".m", ".a", ".b")
+	return x + c + g.pick(" > ", " <= ", " = ") + "(SELECT " + g.pick("AVG(", "MAX(", "MIN(") + y + c + ")" + own + g.sometimes(2, joined) + ")"
+}
+
+func (g *generator) aggregate(aliases []string) string {
+	x := g.pick(aliases...)
+	return g.pick("COUNT(*)", "COUNT("+g.column(x)+")", "SUM("+x+".m)", "AVG("+g.integer(x)+")", "MIN("+g.column(x)+")", "MAX("+x+".m * 2)",
+		"COUNT(DISTINCT "+g.column(x)+")", "SUM(DISTINCT "+x+".b)", "SUM("+x+".m * "+g.integer(aliases...)+") - COUNT(*)", "BIT_XOR("+x+".a)",
+		"SUM(CASE WHEN "+x+".b > 99 THEN "+x+".m ELSE 0 END)", "ROUND(AVG("+x+".m), 1)", "SUM("+x+".s IS NULL)")
+}
+
+// query returns a query whose rows are certain, in any order.
+func (g *generator) query() string {
+	from, first := g.source(1)
+	aliases := []string{first}
+	for range g.IntN(3) {
+		next, alias := g.source(1)
+		on := g.equality(g.pick(aliases...), alias)
+		aliases = append(aliases, alias)
+		from += g.pick(" JOIN ", " JOIN ", " LEFT JOIN ", " LEFT JOIN ", " RIGHT JOIN ") + next + " ON " + on + g.sometimes(3, " AND "+g.filter(0, aliases...))
+	}
+	from = " FROM " + from
+	if g.IntN(6) > 0 {
+		from += " WHERE " + g.filter(2, aliases...) + g.sometimes(3, " AND "+g.filter(1, aliases...))
+	}
+	top := g.sometimes(2, fmt.Sprintf(" ORDER BY %s LIMIT %d, %d", g.pick("1, 2, 3", "z DESC, x, y", "y, 3, 1 DESC"), g.IntN(3), 1+g.IntN(9)))
+	const head = "SELECT /*+ GATHER */ "
+	switch g.IntN(5) {
+	case 0:
+		return head + g.aggregate(aliases) + ", " + g.aggregate(aliases) + from
+	case 1, 2:
+		key := g.pick(g.column(aliases...), g.column(aliases...), "MONTH("+first+".d)", g.integer(aliases...)+" % 7")
+		return head + key + " x, " + g.aggregate(aliases) + " y, " + g.aggregate(aliases) + " z" + from + " GROUP BY " + g.pick("1", "x", key) +
+			g.pick("", "", " HAVING COUNT(*) > 1", " HAVING y IS NOT NULL") + top
+	case 3:
+		inner, y := g.source(0)
+		return head + g.column(aliases...) + " x, " + g.column(aliases...) + " y, (SELECT " + g.aggregate([]string{y}) + " FROM " + inner +
+			" WHERE " + g.equality(g.pick(aliases...), y) + ") z" + from + top
+	}
+	return head + g.sometimes(2, "DISTINCT ") + g.column(aliases...) + " x, " + g.column(aliases...) + " y, " + g.integer(aliases...) + " DIV 9 z" + from + top
+}
+
+func testRandomQueries(t *testing.T, pair *conformance.Pair) {
+	g := &generator{Rand: rand.New(rand.NewPCG(*seed, 0))}
+	pair.Setup(t, g.tables()...)
+	own, apart := pair.Session(), pair.Session()
+	defer own.Close()
+	defer apart.Close()
+	_, err := apart.Compare(conformance.Step{SQL: "START TRANSACTION READ ONLY"})
+	harness.Must(t, err)
+	failures := 0
+	for i := 0; i < *queries && failures < 10; i++ {
+		session := own
+		if g.aliases = 0; i%4 == 3 {
+			session = apart
+		}
+		sql := g.query()
+		outcome, err := session.Compare(conformance.Step{SQL: sql, Ordered: strings.Contains(sql[max(0, len(sql)-12):], "LIMIT"), Prepared: i%3 == 2})
+		if harness.Must(t, err); outcome.Verdict != conformance.Same && !otherWidth.MatchString(outcome.Detail) {
+			t.Errorf("query %d: %v", i, outcome)
+			failures++
+		}
+	}
+}
