@@ -62,10 +62,10 @@ func (b busy) start(t *testing.T, conn *wire.Conn, sql string) {
 	b.awaitRunning(t, true)
 }
 
-func ends(t *testing.T, conn *wire.Conn, code uint16) {
+func interrupted(t *testing.T, conn *wire.Conn) {
 	t.Helper()
-	if _, err := conn.Read(); codec.ErrorCode(err) != code {
-		t.Fatalf("got %v, want error %d", err, code)
+	if _, err := conn.Read(); codec.ErrorCode(err) != codec.ErQueryInterrupted {
+		t.Fatalf("the statement gave %v", err)
 	}
 }
 
@@ -100,7 +100,7 @@ func (b busy) processList(t *testing.T) {
 	}
 	expect(t, own, "SELECT id FROM information_schema.processlist WHERE command = ? AND id <> CONNECTION_ID()", fmt.Sprint(id(worker)), "Query")
 	text(t, own, "KILL QUERY ?", int(id(worker)))
-	ends(t, worker, codec.ErQueryInterrupted)
+	interrupted(t, worker)
 }
 
 func (b busy) errors(t *testing.T) {
@@ -124,7 +124,7 @@ func (b busy) inTransaction(t *testing.T) {
 	b.start(t, conn, fmt.Sprintf(endless, 0))
 	text(t, killer, fmt.Sprint("SET @id = ", id(conn)))
 	text(t, killer, "KILL QUERY @id")
-	ends(t, conn, codec.ErQueryInterrupted)
+	interrupted(t, conn)
 	text(t, killer, "KILL QUERY @id") // there is none, and the next is not to suffer
 	text(t, conn, "COMMIT")
 	expect(t, killer, "SELECT id FROM part WHERE id > 3 ORDER BY id", "4|6")
@@ -136,7 +136,7 @@ func (b busy) onEveryShard(t *testing.T) {
 	for _, sql := range []string{"SELECT id FROM part WHERE " + slow, "SELECT COUNT(*) FROM part WHERE " + slow, "DELETE FROM part WHERE id = 0 OR " + slow} {
 		b.start(t, conn, sql)
 		text(t, killer, fmt.Sprint("KILL QUERY ", id(conn)))
-		ends(t, conn, codec.ErQueryInterrupted)
+		interrupted(t, conn)
 		b.awaitRunning(t, false)
 	}
 	expect(t, conn, "SELECT id FROM part WHERE id < 4 ORDER BY id", "0|1|2|3")
@@ -181,10 +181,10 @@ func (b busy) waitingForPool(t *testing.T) {
 		return nil
 	})
 	text(t, killer, fmt.Sprint("KILL QUERY ", id(waiter)))
-	ends(t, waiter, codec.ErQueryInterrupted)
+	interrupted(t, waiter)
 	b.awaitRunning(t, true)
 	text(t, killer, fmt.Sprint("KILL QUERY ", id(holder)))
-	ends(t, holder, codec.ErQueryInterrupted)
+	interrupted(t, holder)
 	expect(t, waiter, "SELECT id FROM item WHERE id = 7", "7")
 }
 
@@ -214,7 +214,7 @@ func (b busy) amongBatchedReads(t *testing.T) {
 	}
 	b.start(t, victim, fmt.Sprintf(shape, 1, 300))
 	text(t, killer, kill)
-	ends(t, victim, codec.ErQueryInterrupted)
+	interrupted(t, victim)
 	stop.Store(true)
 	others.Wait()
 	b.awaitRunning(t, false)

@@ -59,10 +59,10 @@ func newSite(t *testing.T) *site {
 
 func TestSite(t *testing.T) {
 	s := newSite(t)
-	harness.Exec(t, harness.Open(t, s.Servers[0].DSN(s.Shards[0].Name)), objects...)
-	harness.Exec(t, harness.Open(t, harness.Reference(t).DSN("shop")), objects...)
-	text(t, s.as(t, "app"), "SELECT * FROM books")
+	t.Run("corpus", func(t *testing.T) { s.pair.Test(t, conformance.Cases(t, "metadata")) })
+	s.pair.Setup(t, objects...)
 	t.Run("same as one server", s.sameAsOneServer)
+	t.Run("generated conditions", s.generatedConditions)
 	t.Run("figures", s.figures)
 	t.Run("nothing hidden shows", s.nothingHiddenShows)
 	t.Run("several databases", s.severalDatabases)

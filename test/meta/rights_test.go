@@ -23,7 +23,7 @@ func (s *site) rights(t *testing.T) {
 		"INSERT INTO settings SELECT * FROM settings", "SET @a = (SELECT MAX(id) FROM books)", "DO (SELECT MAX(id) FROM books)",
 		"PREPARE p FROM 'SELECT * FROM books'", "EXPLAIN SELECT * FROM orders", "EXPLAIN SHARDS SELECT * FROM orders", "DESCRIBE orders",
 		"SHOW COLUMNS FROM orders", "SHOW INDEX FROM orders", "SHOW CREATE TABLE orders", "SHOW CREATE VIEW shelved",
-		"DROP TABLE settings", "TRUNCATE customers", "CREATE TABLE copy LIKE books", "ALTER TABLE customers ADD x INT")
+		"DROP TABLE settings", "TRUNCATE customers", "CREATE TABLE copy LIKE books", "ALTER TABLE customers ADD x INT", "LOCK TABLES orders READ")
 	const erProcAccessDenied, erTriggerDoesNotExist = 1370, 1360
 	fails(t, clerk, erProcAccessDenied, "CALL tidy(1)", "SELECT twice(1)", "SHOW TABLES WHERE twice(1)")
 	fails(t, clerk, codec.ErSPDoesNotExist, "SHOW CREATE PROCEDURE tidy")
@@ -41,7 +41,7 @@ func (s *site) rights(t *testing.T) {
 	expect(t, reader, "SHOW GRANTS FOR CURRENT_USER()", "GRANT USAGE ON *.* TO `reader`@`%`|GRANT SELECT ON `shop`.* TO `reader`@`%`")
 	fails(t, reader, codec.ErTableAccessDenied, "INSERT INTO Shelves (id) VALUES (1)", "REPLACE INTO customers (id, name) VALUES (1, 'x')",
 		"UPDATE products SET stock = 0", "DELETE FROM events", "TRUNCATE events", "DROP TABLE books", "CREATE TABLE more (id INT)",
-		"RENAME TABLE books TO more", "CREATE INDEX more ON books (shelf)")
+		"CREATE VIEW more AS SELECT 1", "RENAME TABLE books TO more", "CREATE INDEX more ON books (shelf)")
 	fails(t, reader, erProcAccessDenied, "CALL tidy(1)")
 }
 
