@@ -5,7 +5,7 @@ FUZZTIME ?= 10s
 LINT_VERSION := 2.12.2
 LINT = $(if $(findstring $(LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,bin/golangci-lint)
 
-.PHONY: build run test lint bench fuzz clean
+.PHONY: build run test clients lint bench fuzz clean
 
 # Writes bin/caracal.
 build:
@@ -20,6 +20,10 @@ run: build
 test:
 	go run ./internal/sandbox/install
 	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
+
+# Lints and runs the programs in test/clients, each of which uses a real driver.
+clients:
+	go test -tags clients -count=1 -parallel 3 $(TESTFLAGS) ./test/clients
 
 lint:
 	@test $(LINT) = golangci-lint || $(LINT) version --short 2>/dev/null | grep -qF $(LINT_VERSION) || \
