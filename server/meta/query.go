@@ -96,6 +96,8 @@ func (q *query) add(source *resolve.Source) (err error) {
 	switch u.columns, err = q.service.columnsOf(q.Job, u.name); {
 	case err != nil:
 		return err
+	case u.columns == nil && u.promised != nil:
+		u.columns = u.promised
 	case u.columns == nil && q.Mode.MariaDB:
 		return codec.Errorf(codec.ErUnknownTable, "Unknown table '%s' in information_schema", source.Node.Name.Table)
 	case u.columns == nil:

@@ -25,6 +25,8 @@ type table struct {
 	definition string
 	// figuresBy has the columns that tell the rows with figures apart, if there are any.
 	figuresBy []string
+	// promised are the columns of a table that the announced version has, and MariaDB lacks.
+	promised []string
 }
 
 const (
@@ -57,7 +59,7 @@ var tables = map[string]table{
 	"ST_SPATIAL_REFERENCE_SYSTEMS":          {treatment: static},
 	"ST_UNITS_OF_MEASURE":                   {treatment: static},
 
-	"COLUMN_STATISTICS": {treatment: empty},
+	"COLUMN_STATISTICS": {treatment: empty, promised: []string{schemaName, tableName, "COLUMN_NAME", "HISTOGRAM"}},
 	"FILES":             {treatment: empty},
 	"TABLESPACES":       {treatment: empty},
 

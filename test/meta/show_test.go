@@ -254,7 +254,7 @@ func (s *site) nothingHiddenShows(t *testing.T) {
 			t.Errorf("%s could run only %d of the statements", user, read)
 		}
 	}
-	expect(t, s.as(t, "app"), "SELECT file_name FROM information_schema.files", "")
+	expect(t, s.as(t, "app"), "SELECT file_name FROM information_schema.files UNION SELECT histogram FROM information_schema.column_statistics", "")
 	fails(t, s.as(t, "app"), codec.ErNotSupportedYet, "SELECT * FROM information_schema.INNODB_TRX", "SELECT * FROM information_schema.USER_PRIVILEGES")
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"time"
 
 	"gorm.io/driver/mysql"
@@ -68,6 +69,7 @@ func migrate(db *gorm.DB) {
 	expect(db.AutoMigrate(&locatedCustomer{}), nil)
 	m := db.Migrator()
 	tables, err := m.GetTables()
+	slices.Sort(tables)
 	expect([]any{tables, err}, "[[customers notes orders products] <nil>]")
 	expect([]any{m.CurrentDatabase(), m.HasColumn("customers", "city"), m.HasIndex(&customer{}, "Name"), m.HasConstraint(&customer{}, "Orders")},
 		"[shop true true true]")
