@@ -76,7 +76,7 @@ func (c *client) open(t *reactor.Task, nc net.Conn) {
 		return
 	}
 	socket.Handler = c
-	c.out = session.Writer{Socket: socket, Patience: c.worker.server.Config.Server.WriteTimeout}
+	c.out = session.Writer{Socket: socket, Patience: c.worker.server.Current().Config.Server.WriteTimeout}
 	c.serve(t, func() error { return c.greet(t) })
 }
 
@@ -186,7 +186,7 @@ func (c *client) logIn(t *reactor.Task, a *account, database string, collation u
 	}
 	c.account = a
 	login := session.Login{ID: c.id, User: a.User, Host: c.host(), Collation: collation, Capabilities: c.out.Capabilities}
-	s, err := session.New(t, c.worker.server.Cluster, login, database)
+	s, err := session.New(t, c.worker.server.Current(), login, database)
 	if err != nil {
 		return err
 	}
@@ -279,7 +279,7 @@ func (c *client) interrupt(cause *codec.Error) {
 // setTimer sets the client's one timer. A command does not move it for the
 // idle time-out: it fires early and is set again, which is cheaper.
 func (c *client) setTimer() {
-	cfg := &c.worker.server.Config.Server
+	cfg := &c.worker.server.Current().Config.Server
 	switch {
 	case c.state == closing:
 	case c.gone != reactor.Never:
@@ -294,7 +294,7 @@ func (c *client) setTimer() {
 }
 
 func (c *client) onTimer() {
-	limit, elapsed := c.worker.server.Config.Server.StatementTimeout, reactor.Now().Sub(c.since)
+	limit, elapsed := c.worker.server.Current().Config.Server.StatementTimeout, reactor.Now().Sub(c.since)
 	switch {
 	case c.gone != reactor.Never:
 		c.disconnect(errGone)

@@ -13,7 +13,7 @@ import (
 // command reads and answers one command. It returns only the errors that end
 // the connection.
 func (c *client) command(t *reactor.Task) error {
-	cfg := &c.worker.server.Config.Server
+	cfg := &c.worker.server.Current().Config.Server
 	c.out.Seq = 0
 	payload, err := c.receive(t, cfg.MaxPacket, reactor.Never)
 	switch {
@@ -66,7 +66,7 @@ func (c *client) answer(j *session.Job, payload []byte) error {
 	case codec.ComStmtPrepare:
 		return c.prepare(j, argument)
 	case codec.ComStmtSendLongData:
-		c.statements.addLongData(payload, c.worker.server.Config.Server.MaxPacket)
+		c.statements.addLongData(payload, c.worker.server.Current().Config.Server.MaxPacket)
 		return nil
 	case codec.ComStmtFetch:
 		return c.fetch(j.Task, payload)

@@ -37,7 +37,7 @@ type login struct {
 // greet takes a new connection from the greeting to the first command.
 func (c *client) greet(t *reactor.Task) error {
 	server := c.worker.server
-	cfg := &server.Config.Server
+	cfg := &server.Current().Config.Server
 	l := login{client: c, task: t, deadline: reactor.After(cfg.LoginTimeout)}
 	c.salt = auth.NewSalt()
 	greeting := codec.Greeting{
@@ -86,7 +86,7 @@ func (c *client) changeUser(t *reactor.Task, payload []byte) error {
 		request.Collation = c.session.Login.Collation
 	}
 	c.logOut(t)
-	l := login{client: c, task: t, deadline: reactor.After(c.worker.server.Config.Server.LoginTimeout)}
+	l := login{client: c, task: t, deadline: reactor.After(c.worker.server.Current().Config.Server.LoginTimeout)}
 	l.Capabilities, l.User, l.Database = c.out.Capabilities, request.User, request.Database
 	if !l.Capabilities.Has(codec.CapPluginAuth) {
 		l.Plugin, l.Auth = auth.NativePassword, request.Auth
@@ -145,7 +145,7 @@ func (l *login) pluginFor(a *account) string {
 	case l.Plugin == auth.NativePassword && native, l.Plugin == auth.CachingSHA2Password && (sha2 || l.secure()):
 		return l.Plugin
 	case native && sha2:
-		return l.worker.server.Config.Server.AuthPlugin
+		return l.worker.server.Current().Config.Server.AuthPlugin
 	case native:
 		return auth.NativePassword
 	}

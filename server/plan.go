@@ -31,7 +31,7 @@ func shapeOf(plan *router.Plan) *shape { return plan.Stats.(*shape) }
 // Plan finds or makes the plan of a scanned statement, against a catalog that
 // can be trusted for it.
 func (w *worker) Plan(j *session.Job) (err error) {
-	keeper := w.server.Keeper
+	keeper := w.server.Current().Keeper
 	for attempt := 1; ; attempt++ {
 		j.Context.Catalog = keeper.Catalog()
 		if j.Plan = w.plans.Get(&j.Context, &j.Statement); j.Plan == nil {
@@ -84,7 +84,7 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 		return nil, err
 	}
 	plan.Stats = &shape{uses: w.usesOf(j, plan)}
-	if j.Context.Catalog == w.server.Keeper.Catalog() {
+	if j.Context.Catalog == w.server.Current().Keeper.Catalog() {
 		w.plans.Put(&j.Context, &j.Statement, plan)
 	}
 	return plan, nil
@@ -92,7 +92,7 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 
 // usesOf lists what a statement must claim before it runs.
 func (w *worker) usesOf(j *session.Job, plan *router.Plan) (uses []schema.Use) {
-	keeper, db := w.server.Keeper, plan.Database
+	keeper, db := w.server.Current().Keeper, plan.Database
 	call, calls := plan.Command.(*command.Call)
 	if calls {
 		db = j.Context.Allowed(cmp.Or(call.Routine.Database, j.Context.Database))

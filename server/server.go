@@ -21,19 +21,22 @@ import (
 
 // Server is a running proxy.
 type Server struct {
-	*session.Cluster
+	Log *slog.Logger
+
 	accounts  *accounts
 	workers   []*worker
 	listeners []net.Listener
 	started   time.Time
 
-	lastID    atomic.Uint32
-	announced atomic.Pointer[string] // the version in the greeting
+	current           atomic.Pointer[session.Cluster]
+	offline, draining atomic.Bool
+	lastID            atomic.Uint32
+	announced         atomic.Pointer[string] // the version in the greeting
 }
 
 // Start starts the loops and listens. It does not need the servers to be up.
 func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
-	s := &Server{accounts: newAccounts(cfg.Users), started: time.Now()}
+	s := &Server{Log: log, accounts: newAccounts(cfg.Users), started: time.Now()}
 	var loops []*reactor.Loop
 	for i := range cfg.Server.Loops {
 		loop, err := reactor.Start(i, log)
@@ -43,8 +46,8 @@ func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
 		loops, s.workers = append(loops, loop), append(s.workers, newWorker(s, loop))
 	}
 	hosts := backend.NewHosts(cfg.Hosts, loops, log)
-	s.Cluster = session.NewCluster(cfg, hosts, schema.NewKeeper(cfg.Databases, hosts, loops, log), log)
-	s.Coordinator.Start(loops[0])
+	s.current.Store(session.NewCluster(cfg, hosts, schema.NewKeeper(cfg.Databases, hosts, loops, log), log))
+	s.Current().Coordinator.Start(loops[0])
 	s.loadCatalog(loops[0])
 	if err := s.listen(); err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -56,14 +59,14 @@ func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
 // even the first greeting names the servers' version. What fails now is tried
 // again when a client needs it.
 func (s *Server) loadCatalog(loop *reactor.Loop) {
-	loaded := make(chan struct{}, len(s.Config.Databases))
-	for name := range s.Config.Databases {
+	loaded := make(chan struct{}, len(s.Current().Config.Databases))
+	for name := range s.Current().Config.Databases {
 		loop.Post(func() {
 			loop.Go(reactor.Func(func(t *reactor.Task) {
-				if err := s.Keeper.Ensure(t, name); err != nil {
+				if err := s.Current().Keeper.Ensure(t, name); err != nil {
 					s.Log.Warn("cannot read the catalog", "database", name, "error", err)
 				} else {
-					s.announced.Store(&s.Keeper.Defaults(name).Announced)
+					s.announced.Store(&s.Current().Keeper.Defaults(name).Announced)
 				}
 				loaded <- struct{}{}
 			}))
@@ -76,12 +79,12 @@ func (s *Server) loadCatalog(loop *reactor.Loop) {
 }
 
 func (s *Server) listen() error {
-	tcp, err := net.Listen("tcp", s.Config.Server.Listen)
+	tcp, err := net.Listen("tcp", s.Current().Config.Server.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; free the address, or change server.listen", err)
 	}
 	s.listeners = append(s.listeners, tcp)
-	if path := s.Config.Server.Socket; path != "" {
+	if path := s.Current().Config.Server.Socket; path != "" {
 		socket, err := listenUnix(path)
 		if err != nil {
 			return fmt.Errorf("%w; free the path, or change server.socket", err)
@@ -121,7 +124,7 @@ func (s *Server) admit(nc net.Conn) {
 			quietest = w
 		}
 	}
-	if total >= s.Config.Server.MaxClients {
+	if total >= s.Current().Config.Server.MaxClients {
 		refusal := codec.Errorf(codec.ErConCount, "Too many connections; try again, or raise server.max_clients")
 		packet, _ := codec.AppendPacket(nil, codec.AppendErr(nil, refusal), 0)
 		_, _ = nc.Write(packet) // a new socket has room for it
@@ -134,13 +137,14 @@ func (s *Server) admit(nc net.Conn) {
 
 // Stop closes the listeners and every connection.
 func (s *Server) Stop() error {
+	s.draining.Store(true)
 	var errs []error
 	for _, listener := range s.listeners {
 		errs = append(errs, listener.Close())
 	}
-	if s.Cluster != nil {
-		s.Keeper.Close()
-		for _, host := range s.Hosts {
+	if s.Current() != nil {
+		s.Current().Keeper.Close()
+		for _, host := range s.Current().Hosts {
 			host.Close()
 		}
 	}

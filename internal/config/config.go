@@ -16,6 +16,7 @@ import (
 
 // Config is a whole configuration file.
 type Config struct {
+	Path      string // of the file, as it was named
 	Server    Server
 	Users     map[string]*User
 	Hosts     map[string]*Host

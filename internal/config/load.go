@@ -34,6 +34,7 @@ func Parse(name string, text []byte) (*Config, error) {
 	if err := f.err(); err != nil {
 		return nil, err
 	}
+	c.Path = name
 	return c, nil
 }
 
