@@ -58,6 +58,9 @@ func (b *builder) comparison(t term) Key {
 		if !known {
 			b.decline("only a server can compare text in collation " + Declined(column.Collation))
 		}
+		if b.st.Mode.MariaDB && column.DataType == "char" && collation.Space == "" {
+			b.decline("MariaDB sorts a CHAR column with its padding, though its collation is NO PAD")
+		}
 		b.checkLength(column, collation)
 		k.Form, k.Space, k.Weights = ByBytes, collation.Space, b.hide(b.weights(t.text, collation.Expands))
 	default:

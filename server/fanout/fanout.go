@@ -73,9 +73,19 @@ type Fan struct {
 	text  []byte   // the reads' SQL
 	used  []uint16 // and parameters
 	disk  spool.Disk
+	turn  turnState
 	watch []*backend.Conn
 	alarm reactor.Timer
 }
+
+// turnState says whether a read is being forwarded.
+type turnState uint8
+
+const (
+	nobody turnState = iota
+	running
+	over // another host has waited long enough
+)
 
 type readState uint8
 
@@ -212,9 +222,29 @@ func (f *Fan) Row(i int) ([]byte, error) {
 	return row, err
 }
 
-// Forward gives all remaining rows of a read whose Columns are known to the
-// job's output. Those that have not been spooled pass undecoded.
-func (f *Fan) Forward(i int) error {
+// Forward gives the rows of all reads to the job's output, host by host. Those
+// that have not been spooled pass undecoded. In a result that takes long the
+// hosts take turns, so that none has to be spooled while it waits.
+func (f *Fan) Forward() error {
+	for left, at := len(f.reads), 0; left > 0; at = (at + 1) % len(f.lanes) {
+		for l := &f.lanes[at]; l.passed < len(l.reads); l.passed, left = l.passed+1, left-1 {
+			i := l.reads[l.passed]
+			if err := f.forward(i); err != nil {
+				return err
+			}
+			if f.reads[i].state != ended {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// forward passes on the rows of a read until it ends or its turn does.
+func (f *Fan) forward(i int) error {
+	if _, err := f.Columns(i); err != nil {
+		return err
+	}
 	for r := &f.reads[i]; r.rows.Size() > 0 || r.recast != nil; {
 		row, err := f.Row(i)
 		if row == nil || err != nil {
@@ -224,6 +254,8 @@ func (f *Fan) Forward(i int) error {
 			return err
 		}
 	}
+	f.turn = running
+	defer func() { f.turn = nobody }()
 	return f.await(goal{i, forPassing})
 }
 

@@ -23,6 +23,7 @@ type lane struct {
 	host       string
 	conn       *backend.Conn
 	reads      []int
+	passed     int  // counts the reads that Forward has finished
 	sent, done int  // count reads
 	sealed     bool // COMMIT is queued behind its reads
 	stalled    bool // its rows are being left unread
@@ -45,6 +46,9 @@ const (
 
 func (f *Fan) reached(g goal) bool {
 	r := &f.reads[g.read]
+	if g.kind == forPassing && f.turn == over && !f.lanes[r.lane].conn.InRow() {
+		return true
+	}
 	return r.state == ended || g.kind == forColumns && r.state == awaitRows || g.kind == forRow && r.rows.Size() > 0
 }
 
@@ -128,6 +132,9 @@ func (f *Fan) pump(l *lane, g goal) error {
 		i := l.reads[l.done]
 		r := &f.reads[i]
 		passing := i == g.read && g.kind == forPassing
+		if passing {
+			l.stalled, l.relief = false, 0
+		}
 		if r.state == awaitRows && !passing && !f.hasRoom(l, i, g) {
 			return nil
 		}
@@ -191,7 +198,11 @@ func (f *Fan) stall(l *lane) {
 func (f *Fan) relieve() {
 	for i := range f.lanes {
 		l := &f.lanes[i]
-		if l.stalled && l.done < l.sent {
+		switch {
+		case !l.stalled || l.done == l.sent:
+		case f.turn != nobody:
+			f.turn = over
+		default:
 			l.relief = f.reads[l.reads[l.done]].rows.Size() + l.conn.Buffered() + reliefBytes
 		}
 		l.stalled = false

@@ -2,16 +2,40 @@ package merge
 
 import "github.com/caracal-proxy/caracal/server/fanout"
 
-// concatenate gives the shards' rows one after the other. With a LIMIT the first
-// shard is asked alone, as it often has enough. A locking read goes on one shard
-// at a time, and so locks no more rows than it returns.
+// concatenate gives the shards' rows one after the other.
 func (r *run) concatenate() error {
-	limited := r.out.last < all || r.out.offset > 0
-	r.open(fanout.Options{More: limited})
+	if r.out.last < all || r.out.offset > 0 {
+		return r.concatenateSome()
+	}
+	r.open(fanout.Options{})
+	for _, part := range r.parts {
+		r.fan.Add(r.step(part, 0), 0)
+	}
+	return r.forward()
+}
+
+// forward sends the round's reads, and passes on all their rows as they are.
+func (r *run) forward() error {
+	if err := r.fan.Send(); err != nil {
+		return err
+	}
+	if _, err := r.columns(0); err != nil {
+		return err
+	}
+	if err := r.out.begin(); err != nil {
+		return err
+	}
+	return r.fan.Forward()
+}
+
+// concatenateSome asks the first shard alone, as it often has enough for the
+// LIMIT. A locking read goes on one shard at a time, and so locks no more rows than it needs.
+func (r *run) concatenateSome() error {
+	r.open(fanout.Options{More: true})
 	for read := 0; read < len(r.parts) && (read == 0 || !r.out.full()); read++ {
 		if read == r.fan.Len() {
 			parts := r.parts[read:]
-			if limited && (read == 0 || r.j.Plan.Locking) {
+			if read == 0 || r.j.Plan.Locking {
 				parts = parts[:1]
 			}
 			for _, part := range parts {
@@ -21,16 +45,10 @@ func (r *run) concatenate() error {
 				return err
 			}
 		}
-		_, err := r.columns(read)
-		if err != nil {
+		if _, err := r.columns(read); err != nil {
 			return err
 		}
-		if limited {
-			err = r.passSome(read)
-		} else if err = r.out.begin(); err == nil {
-			err = r.fan.Forward(read)
-		}
-		if err != nil {
+		if err := r.passSome(read); err != nil {
 			return err
 		}
 	}

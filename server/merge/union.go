@@ -165,16 +165,7 @@ func (r *run) adopt(columns []codec.Column) ([]codec.Column, error) {
 func (r *run) relay() error {
 	r.open(fanout.Options{})
 	r.fan.Add(r.unite(r.shards, r.out.offset, r.out.count), 0)
-	if err := r.fan.Send(); err != nil {
-		return err
-	}
-	if _, err := r.columns(0); err != nil {
-		return err
-	}
-	if err := r.out.begin(); err != nil {
-		return err
-	}
-	return r.fan.Forward(0)
+	return r.forward()
 }
 
 // rewarn replaces a union's warnings with those of the shards' own statements:

@@ -60,8 +60,8 @@ var (
 		newType("DOUBLE", sortable, "-1e300|-0.1|0|1e-300|0.1|0.30000000000000004|0.3|1e15|1e16"),
 		newType("DOUBLE(8,2)", sortable, "-1.25|0|0.1|9.99|10"),
 		newType("FLOAT", sortable, "-1.5|0|1|1.0000001|1.0000002|16777216|3e38"),
-		newType("BIT(12)", sortable, "0|1|255|256|4095"),
-		newType("BIT(64)", sortable, "0|1|9223372036854775808|18446744073709551615"),
+		bits("BIT(12)", "0|1|255|256|4095"),
+		bits("BIT(64)", "0|1|9223372036854775808|18446744073709551615"),
 		newType("DATE", date, "'1000-01-01'|'2023-12-31'|'2024-01-01'|'2024-02-29'|'2024-10-05'|'9999-12-30'"),
 		newType("DATETIME(6)", date, "'2024-01-01 00:00:00'|'2024-01-01 00:00:00.000001'|'2024-01-01 10:00:00'|'2024-02-29 23:59:59.5'|'1999-09-09 09:09:09'"),
 		newType("TIMESTAMP(3) NULL", date, "'1971-01-01 00:00:00'|'2024-10-27 02:30:00'|'2024-10-27 02:30:00.001'|'2037-01-01 00:00:00'"),
@@ -77,6 +77,13 @@ var (
 		newType("POINT", opaque, "POINT(0, 0)|POINT(1.5, -2)"),
 	})
 )
+
+// bits are spelled, as a server shows a group's either as bytes or as digits, as its plan has it.
+func bits(definition, values string) *dataType {
+	t := newType(definition, sortable, values)
+	t.spelled = true
+	return t
+}
 
 func texts(spelled bool, values string) (types []*dataType) {
 	for _, definition := range []string{
