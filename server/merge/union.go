@@ -88,7 +88,7 @@ func (r *run) choose() error {
 func (r *run) pays(union *merging.Union, whole bool) bool {
 	s, shards := r.shape, len(r.j.Shards())
 	streams := union.OrderBy == "" && !r.plan.Grouped && r.out.last == all
-	return r.knows() && !s.warns && !(whole && s.spelled) && r.out.offset < deepOffset && (streams || s.rows <= fewRows) &&
+	return r.knows() && !s.warns && (!whole || !s.spelled) && r.out.offset < deepOffset && (streams || s.rows <= fewRows) &&
 		(!r.j.Binary || len(r.shards) == shards || shards <= fewShards)
 }
 

@@ -109,7 +109,13 @@ func (s *Session) SelectLimit() (rows uint64, limited bool) {
 // Characteristics returns those of a transaction that asks for none.
 func (s *Session) Characteristics() txn.Options {
 	readOnly := s.Variable("transaction_read_only") == "ON"
-	return txn.Options{Isolation: strings.ReplaceAll(s.Variable("transaction_isolation"), "-", " "), ReadOnly: readOnly, ReadWrite: !readOnly}
+	return txn.Options{Isolation: isolationLevels[s.Variable("transaction_isolation")], ReadOnly: readOnly, ReadWrite: !readOnly}
+}
+
+// isolationLevels spell the variable's values as SET TRANSACTION does.
+var isolationLevels = map[string]string{
+	"READ-UNCOMMITTED": "READ UNCOMMITTED", "READ-COMMITTED": txn.ReadCommitted,
+	"REPEATABLE-READ": txn.RepeatableRead, "SERIALIZABLE": txn.Serializable,
 }
 
 // ServerName returns what the servers call a variable. Older MariaDB knows
