@@ -67,6 +67,8 @@ type Reply struct {
 	// sets it to 1. A relay that adds or drops packets sets it before each call
 	// and reads it back afterwards.
 	Seq byte
+	// RestOfRow has Next stop at the end of the row that it is in. It is set only while InRow.
+	RestOfRow bool
 
 	state     replyState
 	cmd       Command
@@ -165,7 +167,7 @@ func startsRow(length int, first byte) bool {
 func (r *Reply) scanRows(in []byte) (n, rows, frames int) {
 	expect, seq, continued := r.expect, r.Seq, r.continued
 	at := r.frameLeft
-	for at <= len(in)-HeaderSize {
+	for at <= len(in)-HeaderSize && (continued || !r.RestOfRow) {
 		frame := in[at:]
 		length, got := Header(frame)
 		if got != expect {

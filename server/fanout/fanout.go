@@ -73,19 +73,12 @@ type Fan struct {
 	text  []byte   // the reads' SQL
 	used  []uint16 // and parameters
 	disk  spool.Disk
-	turn  turnState
 	watch []*backend.Conn
 	alarm reactor.Timer
+
+	passing  *backend.Conn // whose rows are being forwarded
+	turnOver bool          // and another host has waited long enough
 }
-
-// turnState says whether a read is being forwarded.
-type turnState uint8
-
-const (
-	nobody turnState = iota
-	running
-	over // another host has waited long enough
-)
 
 type readState uint8
 
@@ -254,8 +247,8 @@ func (f *Fan) forward(i int) error {
 			return err
 		}
 	}
-	f.turn = running
-	defer func() { f.turn = nobody }()
+	f.passing, f.turnOver = f.reads[i].step.Conn, false
+	defer func() { f.passing = nil }()
 	return f.await(goal{i, forPassing})
 }
 

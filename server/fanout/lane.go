@@ -13,9 +13,9 @@ const (
 	maxWrite = 512 << 10
 	// A host whose rows are not wanted for a while would give up on the
 	// connection. So after each reliefInterval it may spool reliefBytes more,
-	// which is more than the kernel buffers.
-	reliefInterval = 2 * time.Second
-	reliefBytes    = 8 << 20
+	// which is enough to wake a writer that the kernel has blocked.
+	reliefInterval = time.Second
+	reliefBytes    = 4 << 20
 )
 
 // lane is the reads of one host, in the order in which they are answered.
@@ -46,7 +46,7 @@ const (
 
 func (f *Fan) reached(g goal) bool {
 	r := &f.reads[g.read]
-	if g.kind == forPassing && f.turn == over && !f.lanes[r.lane].conn.InRow() {
+	if g.kind == forPassing && f.turnOver && !f.passing.InRow() {
 		return true
 	}
 	return r.state == ended || g.kind == forColumns && r.state == awaitRows || g.kind == forRow && r.rows.Size() > 0
@@ -105,9 +105,13 @@ func (f *Fan) await(g goal) error {
 			return err
 		}
 		// While the client has half a row, it could not be told of another host's error.
-		torn := g.kind == forPassing && own.sent > own.done && own.conn.InRow()
+		torn := f.passing != nil && f.passing.InRow()
 		for i := range f.lanes {
-			if l := &f.lanes[i]; l != own && !torn {
+			switch l := &f.lanes[i]; {
+			case l == own:
+			case torn && l.relief == 0:
+				f.stall(l)
+			default:
 				if err := f.pump(l, g); err != nil {
 					return err
 				}
@@ -133,7 +137,9 @@ func (f *Fan) pump(l *lane, g goal) error {
 		r := &f.reads[i]
 		passing := i == g.read && g.kind == forPassing
 		if passing {
-			l.stalled, l.relief = false, 0
+			if l.stalled, l.relief = false, 0; f.reached(g) {
+				return nil
+			}
 		}
 		if r.state == awaitRows && !passing && !f.hasRoom(l, i, g) {
 			return nil
@@ -141,7 +147,9 @@ func (f *Fan) pump(l *lane, g goal) error {
 		var part codec.Part
 		var err error
 		if passing {
+			l.conn.RestOfRow(f.turnOver)
 			part, err = f.j.Poll(l.conn)
+			l.conn.RestOfRow(false)
 		} else {
 			part, err = f.j.PollRow(l.conn)
 		}
@@ -194,16 +202,16 @@ func (f *Fan) stall(l *lane) {
 	}
 }
 
-// relieve runs on the alarm. A lane whose rows are being taken needs no relief.
+// relieve runs on the alarm. A stalled host gets the next turn at being
+// forwarded, and room in the spool if even that does not come.
 func (f *Fan) relieve() {
+	stuck := f.passing == nil || f.turnOver
 	for i := range f.lanes {
 		l := &f.lanes[i]
-		switch {
-		case !l.stalled || l.done == l.sent:
-		case f.turn != nobody:
-			f.turn = over
-		default:
-			l.relief = f.reads[l.reads[l.done]].rows.Size() + l.conn.Buffered() + reliefBytes
+		if l.stalled && l.done < l.sent {
+			if f.turnOver = true; stuck {
+				l.relief = f.reads[l.reads[l.done]].rows.Size() + l.conn.Buffered() + reliefBytes
+			}
 		}
 		l.stalled = false
 	}

@@ -51,9 +51,9 @@ func TestMergesDoNotAllocate(t *testing.T) {
 			harness.Must(t, err)
 		}
 		// Heartbeats allocate now and then, so the least of a few tries counts.
-		least := testing.AllocsPerRun(20, round)
-		for try := 0; try < 5 && least > 0; try++ {
-			least = min(least, testing.AllocsPerRun(20, round))
+		least := testing.AllocsPerRun(3, round)
+		for try := 0; try < 50 && least > 0; try++ {
+			least = min(least, testing.AllocsPerRun(3, round))
 		}
 		if least > 0 {
 			t.Errorf("%s: %v allocations", sql, least)

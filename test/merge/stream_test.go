@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/test/harness"
@@ -42,7 +43,8 @@ func TestLargeAndFailingReads(t *testing.T) {
 		name string
 		run  func(*testing.T, *harness.Cluster)
 	}{
-		{"streams in bounded memory", testStreams}, {"spool limit", testSpoolLimit}, {"deep offset", testDeepOffset},
+		{"streams in bounded memory", testStreams}, {"spool limit", testSpoolLimit}, {"hosts take turns", testTurns},
+		{"deep offset", testDeepOffset},
 		{"early cancel", testEarlyCancel}, {"first error", testFirstError}, {"one snapshot", testSnapshot},
 		{"locks", testLocks}, {"unlike shards", testUnlikeShards}, {"dead host", testDeadHost},
 	} {
@@ -91,6 +93,26 @@ func testSpoolLimit(t *testing.T, c *harness.Cluster) {
 		t.Errorf("got %v", err)
 	}
 	expect(t, conn, "0 1", "SELECT id FROM wide ORDER BY id LIMIT 2")
+}
+
+// testTurns reads slowly until the second host gets a turn.
+func testTurns(t *testing.T, c *harness.Cluster) {
+	conn := c.AnotherProxy("server.spool_limit = '16MiB'").Conn()
+	rows, err := conn.QueryContext(t.Context(), "SELECT id, pad FROM wide")
+	harness.Must(t, err)
+	defer rows.Close()
+	seen, overtaken := map[int]bool{}, false
+	for n := 0; rows.Next(); n++ {
+		var id int
+		var pad string
+		harness.Must(t, rows.Scan(&id, &pad))
+		if seen[id], overtaken = true, overtaken || id%4 > 1 && n < wideRows/2; !overtaken && n%100 == 0 {
+			time.Sleep(15 * time.Millisecond)
+		}
+	}
+	if harness.Must(t, rows.Err()); len(seen) != wideRows || !overtaken {
+		t.Errorf("%d rows; the second host had a turn before the first had ended: %v", len(seen), overtaken)
+	}
 }
 
 func testDeepOffset(t *testing.T, c *harness.Cluster) {
