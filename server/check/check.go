@@ -88,7 +88,7 @@ func query(ctx context.Context, db *sql.DB, text string) (result [][][]byte, _ e
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close() //nolint:errcheck // Err has what matters
+	defer rows.Close()
 	columns, err := rows.Columns()
 	if err != nil {
 		return nil, err

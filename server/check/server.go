@@ -51,7 +51,7 @@ func (s *server) visit(ctx context.Context) {
 	connector, err := mysql.NewConnector(login)
 	if err == nil {
 		s.db = sql.OpenDB(connector)
-		defer s.db.Close() //nolint:errcheck // nothing was written
+		defer s.db.Close()
 		greeted, cancel := context.WithTimeout(ctx, s.host.ConnectTimeout)
 		defer cancel()
 		err = s.db.PingContext(greeted)

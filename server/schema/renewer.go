@@ -95,7 +95,8 @@ func (r *renewer) run(t *reactor.Task) {
 		}
 		r.db.stalled.Store(err != nil && !l.valid())
 		next := reactor.After(min(max(reactor.Now().Sub(changed)/8, minRenewal), maxRenewal))
-		for !r.poked && t.Wait(next) == nil {
+		for due := false; !r.poked && !due; {
+			due = t.Wait(next) != nil
 		}
 	}
 }

@@ -2,17 +2,24 @@ package schema_test
 
 import (
 	_ "embed"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/caracal-proxy/caracal/test/conformance"
 	"github.com/caracal-proxy/caracal/test/harness"
 )
 
+var alters = flag.Int("alters", 12, "how many random ALTERs to compare")
+
 //go:embed testdata/ddl.sql
 var cases string
 
 func TestSameAsOneServer(t *testing.T) {
-	_, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true, Tables: `
+	t.Parallel()
+	cluster, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true, Tables: `
 		scratch_s = { key = "id", rule = "mod" }
 		scratch_s2 = { key = "id", rule = "mod" }
 		scratch_g = { global = true }`})
@@ -27,4 +34,34 @@ func TestSameAsOneServer(t *testing.T) {
 		}
 	}
 	pair.Test(t, all)
+	t.Run("random ALTERs", func(t *testing.T) { randomAlters(t, cluster, pair) })
+}
+
+// randomAlters mixes actions of which some fail on one row only. Each statement
+// must end as on one server, and leave the shards alike.
+func randomAlters(t *testing.T, cluster *harness.Cluster, pair *conformance.Pair) {
+	actions := []string{
+		"ADD %s INT DEFAULT 4 FIRST", "ADD %s VARCHAR(5)", "DROP %s", "MODIFY %s TINYINT", "MODIFY %s BIGINT NOT NULL", "MODIFY %s CHAR(2) AFTER id",
+		"MODIFY %s DECIMAL(6,1)", "RENAME COLUMN %s TO d", "ADD KEY (%s)", "ADD UNIQUE (id, %s)", "ADD CHECK (id <> 7 OR '%s' = '')", "COMMENT '%s'",
+	}
+	random, session := rand.New(rand.NewPCG(1, 2)), pair.Session()
+	defer session.Close()
+	same := func(sql string) {
+		t.Helper()
+		outcome, err := session.Compare(conformance.Step{SQL: sql, Error: conformance.AnyError})
+		if harness.Must(t, err); outcome.Verdict != conformance.Same {
+			t.Fatal(outcome)
+		}
+	}
+	same("CREATE TABLE scratch_s (id INT PRIMARY KEY, a INT, b INT, c INT)")
+	same("INSERT INTO scratch_s VALUES (4, 1, 1, 1), (5, 2, 2, 2), (6, 3, NULL, 3), (7, 900, 4, 4)")
+	for range *alters {
+		var list []string
+		for _, i := range random.Perm(4)[:1+random.IntN(3)] {
+			list = append(list, fmt.Sprintf(actions[random.IntN(len(actions))], "abcd"[i:i+1]))
+		}
+		same("ALTER TABLE scratch_s " + strings.Join(list, ", "))
+		definitionOf(t, cluster, "scratch_s")
+		same("SELECT * FROM scratch_s")
+	}
 }

@@ -10,6 +10,7 @@ import (
 )
 
 func TestDDL(t *testing.T) {
+	t.Parallel()
 	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Links: true, Tables: tables, Config: `
 		[users.clerk]
 		password = "app"
@@ -135,7 +136,7 @@ func foreignKeys(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 	expect(t, conn, "SELECT * FROM u ORDER BY id", "[[1 1] [2 7]]")
 }
 
-func programs(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
+func programs(t *testing.T, _ *harness.Cluster, conn *sql.Conn) {
 	harness.Exec(t, conn, "CREATE TABLE t (id INT, ref INT, n INT)", "CREATE TABLE g (id INT, rate INT)", "CREATE TABLE p (id INT)", "CREATE TABLE p2 (id INT)")
 	for _, rest := range []string{
 		"t FOR EACH ROW SET NEW.id = 1", "t FOR EACH ROW SET NEW.n = 1, NEW.ref = 2", "t FOR EACH ROW INSERT INTO p VALUES (1)", "t FOR EACH ROW UPDATE g SET rate = 1",

@@ -61,7 +61,7 @@ SELECT * FROM scratch_bound;
 CREATE TABLE scratch_s2 (PRIMARY KEY (id)) SELECT customer_id AS id FROM orders;
 -- error: 1146
 SELECT * FROM scratch_s2;
-CREATE TABLE scratch_s2 (PRIMARY KEY (id)) IGNORE SELECT customer_id AS id FROM orders;
+CREATE TABLE scratch_s2 (PRIMARY KEY (id)) REPLACE SELECT customer_id AS id FROM orders;
 SELECT * FROM scratch_s2;
 
 -- case: counter_starts_again
