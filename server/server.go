@@ -46,7 +46,7 @@ func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
 		loops, s.workers = append(loops, loop), append(s.workers, newWorker(s, loop))
 	}
 	hosts := backend.NewHosts(cfg.Hosts, loops, log)
-	s.current.Store(session.NewCluster(cfg, hosts, schema.NewKeeper(cfg.Databases, hosts, loops, log), log))
+	s.current.Store(session.NewCluster(cfg, hosts, schema.NewKeeper(cfg, hosts, loops, log), log))
 	s.Current().Coordinator.Start(loops[0])
 	s.loadCatalog(loops[0])
 	if err := s.listen(); err != nil {

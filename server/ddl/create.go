@@ -109,7 +109,7 @@ func (s *statement) createOn(shards []catalog.Shard, table *catalog.Table, old [
 				return codec.Errorf(codec.ErTableExists, "Table '%s' already exists on the first shard, with another definition; run DROP TABLE first", table.Name)
 			}
 		}
-		return l.do(string(model.st.Original))
+		return l.do(model.statement())
 	}, drop)
 }
 

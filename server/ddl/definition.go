@@ -61,6 +61,35 @@ func (l *link) describe(table, as string) (*catalog.Table, error) {
 
 func (d *definition) text(r command.Range) string { return string(r.Text(&d.st)) }
 
+// inherited returns the edits that leave out the collations which columns have
+// from the table. MySQL would take them for the columns' own, and print them otherwise.
+func (d *definition) inherited() (edits []edit) {
+	options := strings.Fields(d.options())
+	for _, c := range d.ddl.Columns {
+		if c.Charset == 0 && c.Collation > 0 && slices.Contains(options, "COLLATE="+d.st.Name(c.Collation)) {
+			edits = append(edits, edit{tokens: command.Range{From: c.Collation - 1, To: c.Collation + 1}})
+		}
+	}
+	return edits
+}
+
+// statement returns the CREATE TABLE that makes exactly this table, with further edits.
+func (d *definition) statement(edits ...edit) string {
+	return string(splice(&d.st, 0, append(edits, d.inherited()...)))
+}
+
+// column returns the text that makes exactly this column.
+func (d *definition) column(c command.Column) string {
+	if !slices.ContainsFunc(d.inherited(), func(e edit) bool { return e.tokens.To-1 == c.Collation }) {
+		return d.text(c.Tokens)
+	}
+	text := d.text(command.Range{From: c.Tokens.From, To: c.Collation - 1})
+	if rest := (command.Range{From: c.Collation + 1, To: c.Tokens.To}); !rest.Empty() {
+		text += " " + d.text(rest)
+	}
+	return text
+}
+
 // options returns what follows the columns and keys, without the next AUTO_INCREMENT value.
 func (d *definition) options() string {
 	from, to := d.st.Closing(d.ddl.Names[0].Tokens.To)+1, len(d.st.Tokens)
@@ -114,7 +143,7 @@ func (d *definition) reversal(now *definition, renamed map[string]string) (actio
 			continue
 		}
 		if at < last || now.text(now.ddl.Columns[at].Tokens) != d.text(old.Tokens) {
-			actions = append(actions, "CHANGE "+quote(now.ddl.Columns[at].Name)+" "+d.text(old.Tokens)+" "+place)
+			actions = append(actions, "CHANGE "+quote(now.ddl.Columns[at].Name)+" "+d.column(old)+" "+place)
 		} else {
 			last = at
 		}

@@ -63,7 +63,7 @@ func (c scratch) try(l *link, columns []*catalog.Column) error {
 	if err := c.drop(l); err != nil {
 		return err
 	}
-	if err := l.do(string(splice(&c.of.st, 0, c.edits(&c.of.st, c.of.ddl.Names[0].Name)))); err != nil {
+	if err := l.do(c.of.statement(c.edits(&c.of.st, c.of.ddl.Names[0].Name)...)); err != nil {
 		return err
 	}
 	var stored []string

@@ -59,7 +59,7 @@ func (k *Keeper) Claim(t *reactor.Task, c *Claims, uses []Use, w Waiter) error {
 		var err error
 		switch l := u.db.lease.Load(); {
 		case u.writes && !l.valid():
-			err = u.db.renew(t, writePatience)
+			err = u.db.renew(t, u.db.patience)
 		case len(l.marks) > 0 && c.stopped(l, u):
 			if deadline == reactor.Never {
 				deadline = reactor.Now().Add(w.LockPatience(len(c.uses) > 0))

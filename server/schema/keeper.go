@@ -48,17 +48,21 @@ type database struct {
 	loaded   atomic.Int64 // when the load that is published began; 0 before the first
 	defaults atomic.Pointer[Defaults]
 
-	renewer *renewer              // nil if the database is not leased
-	lease   atomic.Pointer[lease] // never nil
-	stalled atomic.Bool           // the first host does not renew the lease
+	renewer  *renewer              // nil if the database is not leased
+	lease    atomic.Pointer[lease] // never nil
+	patience time.Duration         // of a write, for a lease that has run out
+	stalled  atomic.Bool           // the first host does not renew the lease
 }
 
 // NewKeeper returns a keeper that has loaded nothing, and starts its work on the loops.
-func NewKeeper(databases map[string]*config.Database, hosts backend.Hosts, loops []*reactor.Loop, log *slog.Logger) *Keeper {
+func NewKeeper(all *config.Config, hosts backend.Hosts, loops []*reactor.Loop, log *slog.Logger) *Keeper {
 	k := &Keeper{hosts: hosts, loops: loops, databases: map[string]*database{}, claimants: make([]claimants, len(loops))}
 	k.catalog.Store(catalog.New())
-	for name, cfg := range databases {
-		db := &database{config: cfg, log: log.With("database", name)}
+	for name, cfg := range all.Databases {
+		db := &database{config: cfg, log: log.With("database", name), patience: writePatience}
+		if first := all.Hosts[cfg.Shards[0].Host]; len(first.Servers) > 1 {
+			db.patience = max(db.patience, first.FailoverTimeout)
+		}
 		db.lease.Store(&lease{})
 		k.databases[name] = db
 		if len(cfg.Shards) > 1 || len(cfg.Tables) > 0 {

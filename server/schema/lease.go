@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
@@ -12,7 +13,8 @@ import (
 const (
 	// leaseTerm is how long a reading of the version row is trusted.
 	leaseTerm = time.Second
-	// writePatience is how long a write waits for a lease that has run out.
+	// writePatience is how long a write waits for a lease that has run out, unless
+	// the first host may take longer to replace its primary.
 	writePatience = 10 * time.Second
 	// A waiter looks at the lease again after a pause between these.
 	minPause, maxPause = 250 * time.Microsecond, 20 * time.Millisecond
@@ -31,6 +33,13 @@ type lease struct {
 }
 
 func (l *lease) valid() bool { return reactor.Now() < l.until }
+
+// failed reports whether a renewal that began after the given instant has failed.
+// A lost connection does not count: the next attempt finds the server, or the one
+// that has replaced it.
+func (l *lease) failed(since reactor.Instant) bool {
+	return l.err != nil && l.began >= since && !backend.Lost(l.err)
+}
 
 // await waits until the lease satisfies done. Its error is the task's, or ErrDeadline.
 func (db *database) await(t *reactor.Task, patience time.Duration, done func(*lease) bool) (*lease, error) {
@@ -51,7 +60,7 @@ func (db *database) await(t *reactor.Task, patience time.Duration, done func(*le
 // renew waits for a valid lease, or for an attempt to fail.
 func (db *database) renew(t *reactor.Task, patience time.Duration) error {
 	asked := db.renewer.poke()
-	l, err := db.await(t, patience, func(l *lease) bool { return l.valid() || l.err != nil && l.began >= asked })
+	l, err := db.await(t, patience, func(l *lease) bool { return l.valid() || l.failed(asked) })
 	switch {
 	case errors.Is(err, reactor.ErrDeadline):
 		return codec.Errorf(codec.ErLockWaitTimeout, "Caracal cannot renew its lease on the catalog of '%s', since host '%s' does not answer; try again",
@@ -72,7 +81,7 @@ func (k *Keeper) Publish(t *reactor.Task, name string, m *Mark) {
 		return
 	}
 	ticket, asked := db.renewer.withdraw(m, true), db.renewer.poke()
-	l, err := db.await(t, loadTimeout, func(l *lease) bool { return l.published >= ticket || l.err != nil && l.began >= asked })
+	l, err := db.await(t, loadTimeout, func(l *lease) bool { return l.published >= ticket || l.failed(asked) })
 	if version := l.version; err == nil && l.err == nil {
 		_, _ = db.await(t, leaseTerm, func(l *lease) bool { // by then their leases have run out
 			return !slices.ContainsFunc(l.others, func(i instance) bool { return i.seen < version })

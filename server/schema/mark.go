@@ -61,7 +61,7 @@ func (k *Keeper) Mark(t *reactor.Task, c *Claims, name string, tables map[string
 	db.renewer.want(m)
 	asked := db.renewer.poke()
 	// A short lock_wait_timeout is for waiting on sessions, not on an instance that has died.
-	l, err := db.await(t, instanceLife+leaseTerm, func(l *lease) bool { return l.obeys(m) || l.err != nil && l.began >= asked })
+	l, err := db.await(t, instanceLife+leaseTerm, func(l *lease) bool { return l.obeys(m) || l.failed(asked) })
 	if err == nil && !l.obeys(m) {
 		err = l.err
 	} else if err == nil || errors.Is(err, reactor.ErrDeadline) {

@@ -158,8 +158,10 @@ func programs(t *testing.T, _ *harness.Cluster, conn *sql.Conn) {
 }
 
 func undone(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
-	harness.Exec(t, conn, "CREATE TABLE u (id INT, a INT, b VARCHAR(9), d DECIMAL(5,2), KEY by_b (b), CHECK (a > 0)) COMMENT 'old'",
+	harness.Exec(t, conn, "CREATE TABLE u (id INT, a INT, b VARCHAR(9), d DECIMAL(5,2), KEY by_b (b), CHECK (a > 0)) COLLATE utf8mb4_bin COMMENT 'old'",
+		"CREATE TABLE t2 LIKE u",
 		"INSERT INTO u VALUES (0, 1, 'a', 1.25), (1, 1, 'b', 2.25), (3, 1, NULL, 3.25), (3, 900, 'long', 100.25)")
+	definitionOf(t, c, "t2")
 	before, rows := definitionOf(t, c, "u"), fmt.Sprint(harness.Query(t, conn, "SELECT * FROM u ORDER BY d"))
 	for sql, code := range map[string]int{
 		"ALTER TABLE u ADD x INT FIRST, RENAME COLUMN b TO c, DROP KEY by_b, ADD UNIQUE (id), COMMENT 'new'": 1062,
