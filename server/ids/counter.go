@@ -188,8 +188,9 @@ func (c *counter) update(t *reactor.Task, all request, lead uint64) (uint64, err
 		c.stamp = unstamped // as it stays if the reply is lost
 		c.mu.Unlock()
 
-		// The OK packet carries the argument of LAST_INSERT_ID.
-		value := fmt.Sprintf("CAST(LAST_INSERT_ID(LEAST(GREATEST(IF(stamp=%d,%d,value),%d),%d)) AS DECIMAL(40))", cmp.Or(own, unstamped), used, all.above, c.limit)
+		// The OK packet carries the argument of LAST_INSERT_ID. |0 makes a number
+		// unsigned: given both kinds, MariaDB would compare them all as signed.
+		value := fmt.Sprintf("CAST(LAST_INSERT_ID(LEAST(GREATEST(IF(stamp=%d,%d|0,value),%d|0),%d|0)) AS DECIMAL(40))", cmp.Or(own, unstamped), used, all.above, c.limit)
 		if s := all.spacing; all.count > 0 {
 			value = fmt.Sprintf("%[1]s-(%[1]s+%[2]d-%[3]d)%%%[2]d+%[4]d*%[2]d", value, s.Increment, s.Offset, all.count)
 		}

@@ -42,6 +42,7 @@ rising = { key = "id", rule = "mod" }
 blocks = { key = "id", rule = "mod", id_block = 100 }
 timed = { key = "id", rule = "mod", ids = "time" }
 shared = { global = true }
+wide = { key = "id", rule = "mod" }
 `, Config: `
 [databases.shop.sequences]
 invoice = { start = 1000 }
@@ -73,6 +74,12 @@ moment = { ids = "time" }`})
 		}
 		harness.Must(t, group.Wait())
 		want(t, "the next id", insertID(t, one, "INSERT INTO busy () VALUES ()"), 8*15*3+1)
+	})
+
+	t.Run("the whole range of BIGINT UNSIGNED", func(t *testing.T) {
+		harness.Exec(t, one, "CREATE TABLE wide (id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY)",
+			"INSERT INTO wide VALUES (), ()", "INSERT INTO wide VALUES (10000000000000000000)", "INSERT INTO wide VALUES ()")
+		want(t, "the ids", value(t, one, "SELECT GROUP_CONCAT(id ORDER BY id) FROM wide"), "1,2,10000000000000000000,10000000000000000001")
 	})
 
 	t.Run("above rows that were there", func(t *testing.T) {
