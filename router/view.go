@@ -28,7 +28,7 @@ func (b *builder) expandViews() *codec.Error {
 		if err != nil {
 			return err
 		}
-		span, pieces := s.Node.Span, []splice.Piece{splice.Text("(" + definition + ") AS "), e.Names(s.Alias)}
+		span, pieces := s.Node.Span, []splice.Piece{splice.Text("(" + definition + s.Lock(b.st) + ") AS "), e.Names(s.Alias)}
 		if b.st.Is(span.From-1, "table") {
 			span.From, pieces = span.From-1, append([]splice.Piece{splice.Text("SELECT * FROM ")}, pieces...)
 		}

@@ -82,10 +82,16 @@ func (b *block) shippable() bool {
 		return false
 	}
 	b.first = b.part.Homes[0]
-	for lock := b.lockOf(b.Block); !lock.Empty(); lock.From++ {
+	for lock := b.Lock(); !lock.Empty(); lock.From++ {
 		if b.st.Is(lock.From, "of") {
 			return false
 		}
+	}
+	// The copy takes its types from FROM, and a CREATE ... SELECT may not lock rows.
+	if slices.ContainsFunc(b.a.Blocks, func(inner *resolve.Block) bool {
+		return b.Query.From.Contains(inner.Query.Span) && !inner.Lock().Empty()
+	}) {
+		return false
 	}
 	foreign := slices.ContainsFunc(b.Aggregates, func(e *syntax.Expr) bool { return b.owners[e] != b.Block })
 	return !foreign && b.isHome(b.first.Database) && b.allIn(b.rows, b.first) && b.pure(b.rows) && b.closed(b.rows, syntax.Span{})
@@ -380,7 +386,7 @@ func (b *block) emit(uses []*syntax.Expr, having, top []splice.Piece) {
 
 	head = slices.Concat([]splice.Piece{splice.Text("SELECT ")}, head, []splice.Piece{splice.Text(" FROM "), splice.Tokens(b.Query.From.Span)})
 	c.head, c.tail = b.e.Template(append(head, where(b.conditions(c))...)...), b.tail(having, top)
-	if lock := b.lockOf(b.Block); !lock.Empty() {
+	if lock := b.Lock(); !lock.Empty() {
 		c.lock = " " + b.render(b.e, splice.Tokens(lock))
 	}
 	for _, s := range b.part.Homes {

@@ -123,7 +123,7 @@ func (p *planner) name(c *Copy, table string) {
 func (p *planner) copyTable(s *resolve.Source) {
 	name := s.Node.Name.Table
 	c := p.newCopy(s.Database, name)
-	c.Shards, c.lock, c.sources, p.holders[s] = p.plan.ShardsOf(s, &p.binding), p.lock(s), []*resolve.Source{s}, c
+	c.Shards, c.lock, c.sources, p.holders[s] = p.plan.ShardsOf(s, &p.binding), s.Lock(p.st), []*resolve.Source{s}, c
 	all, key := tableColumns(s), keyOf(s.Table)
 	columns := slices.DeleteFunc(slices.Clone(all), func(column *catalog.Column) bool {
 		inKey := slices.ContainsFunc(key, func(part catalog.IndexPart) bool { return part.Column == column })

@@ -127,35 +127,3 @@ func (o *outline) sourcesIn(s syntax.Span) (list []*resolve.Source) {
 	}
 	return list
 }
-
-// lockOf returns the locking clauses that cover the rows of a block.
-func (o *outline) lockOf(b *resolve.Block) syntax.Span {
-	for b.Query.Clauses.Lock.Empty() && b.Parent != nil && len(b.Parent.Parts) > 0 && b.Parent.Parts[len(b.Parent.Parts)-1] == b {
-		b = b.Parent
-	}
-	return b.Query.Clauses.Lock
-}
-
-// lock returns the locking clause for a fetch of one source, with a space in front, or "".
-func (o *outline) lock(s *resolve.Source) string {
-	span := o.lockOf(s.Block)
-	for i := span.From; i < span.To; {
-		clause, applies := " "+o.st.Name(i), true
-		for i++; i < span.To && !o.st.IsAny(i, "for", "lock"); i++ {
-			switch {
-			case o.st.Is(i, "of"):
-				applies = false
-				fallthrough
-			case o.st.Is(i, ","):
-				i++
-				applies = applies || syntax.FoldName(o.st.Name(i)) == syntax.FoldName(s.Alias)
-			default:
-				clause += " " + o.st.Name(i)
-			}
-		}
-		if applies {
-			return clause
-		}
-	}
-	return ""
-}

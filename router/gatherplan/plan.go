@@ -234,6 +234,21 @@ func (p *planner) rename(e *splice.Edits, s *resolve.Source, table string) {
 	e.Replace(span, splice.Text(text))
 }
 
+// Unmask returns a server's message with the client's names in the place of the copies'.
+func (p *Plan) Unmask(message string) string {
+	if !strings.Contains(message, Prefix) {
+		return message
+	}
+	var pairs []string
+	for _, c := range slices.Backward(p.Copies) { // the longer numbers first
+		for column, name := range c.columns {
+			pairs = append(pairs, "`"+c.Table+"`.`"+name+"`", "`"+column.Source.Alias+"`.`"+column.Name+"`")
+		}
+		pairs = append(pairs, "`"+c.Table+"`", "`"+c.Origin+"`", c.Table, c.Origin)
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
+}
+
 // Describe lists, for EXPLAIN SHARDS and for tests, what the plan would send.
 func (p *Plan) Describe(b *router.Binding, visit func(shard catalog.Shard, sql, note string)) {
 	inline := router.Binding{Statement: b.Statement, Params: b.Params, Session: b.Session, Inline: true}

@@ -6,6 +6,7 @@ package gather
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -133,7 +134,14 @@ func (r *run) answer() error {
 	if codec.ErrorCode(err) == erCantReopenTable && j.Plan.Analysis == nil {
 		return codec.Refuse("the statement's syntax is not understood, and it uses a sharded table twice; reword the statement")
 	}
+	for i := range j.Warnings.List[fetched:] {
+		w := &j.Warnings.List[fetched+i]
+		w.Message = r.plan.Unmask(w.Message)
+	}
 	dropRepeated(j.Warnings, fetched)
+	if e, ok := errors.AsType[*codec.Error](err); ok && strings.Contains(e.Message, gatherplan.Prefix) {
+		return &codec.Error{Code: e.Code, State: e.State, Message: r.plan.Unmask(e.Message)}
+	}
 	return err
 }
 

@@ -50,6 +50,14 @@ func testDefinitions(t *testing.T, pair *conformance.Pair) {
 	}
 }
 
+func testMessages(t *testing.T, pair *conformance.Pair) {
+	const sql = "SELECT c.id + 9223372036854775807, RANK() OVER () FROM customers c JOIN orders o ON o.customer_id = c.id"
+	_, got := harness.Dial(t, pair.Proxy).Exec(sql)
+	if _, want := harness.Dial(t, pair.Reference).Exec(sql); want == nil || fmt.Sprint(got) != want.Error() {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func testConstants(t *testing.T, c *harness.Cluster) {
 	db := c.DB()
 	for condition, shard := range map[string]int{

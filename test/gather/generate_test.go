@@ -127,8 +127,9 @@ func (g *generator) filter(depth int, aliases ...string) string {
 		out := g.integer(y)
 		return g.integer(x) + g.sometimes(4, " NOT") + " IN (SELECT " + out + own + g.sometimes(4, joined) + g.sometimes(4, " GROUP BY "+out+" HAVING COUNT(*) > 1") + ")"
 	}
+	// An average is not compared with =, since a server may round it to look it up in an index.
 	c := g.pick(".m", ".a", ".b")
-	return x + c + g.pick(" > ", " <= ", " = ") + "(SELECT " + g.pick("AVG(", "MAX(", "MIN(") + y + c + ")" + own + g.sometimes(2, joined) + ")"
+	return x + c + g.pick(" > (SELECT AVG(", " <= (SELECT AVG(", " = (SELECT MAX(", " = (SELECT MIN(", " > (SELECT MIN(") + y + c + ")" + own + g.sometimes(2, joined) + ")"
 }
 
 func (g *generator) aggregate(aliases []string) string {
@@ -150,7 +151,11 @@ func (g *generator) query() string {
 	}
 	from = " FROM " + from
 	if g.IntN(6) > 0 {
-		from += " WHERE " + g.filter(2, aliases...) + g.sometimes(3, " AND "+g.filter(1, aliases...))
+		depth := 1 // deeper subqueries over a join can take a server minutes
+		if len(aliases) == 1 {
+			depth = 2
+		}
+		from += " WHERE " + g.filter(depth, aliases...) + g.sometimes(3, " AND "+g.filter(1, aliases...))
 	}
 	top := g.sometimes(2, fmt.Sprintf(" ORDER BY %s LIMIT %d, %d", g.pick("1, 2, 3", "z DESC, x, y", "y, 3, 1 DESC"), g.IntN(3), 1+g.IntN(9)))
 	const head = "SELECT /*+ GATHER */ "
@@ -158,7 +163,7 @@ func (g *generator) query() string {
 	case 0:
 		return head + g.aggregate(aliases) + ", " + g.aggregate(aliases) + from
 	case 1, 2:
-		key := g.pick(g.column(aliases...), g.column(aliases...), "MONTH("+first+".d)", g.integer(aliases...)+" % 7")
+		key := g.pick(g.column(aliases...), g.column(aliases...), "MONTH("+first+".d) + 0.5", g.integer(aliases...)+" % 7")
 		return head + key + " x, " + g.aggregate(aliases) + " y, " + g.aggregate(aliases) + " z" + from + " GROUP BY " + g.pick("1", "x", key) +
 			g.pick("", "", " HAVING COUNT(*) > 1", " HAVING y IS NOT NULL") + top
 	case 3:

@@ -47,6 +47,7 @@ func TestAgainstOneServer(t *testing.T) {
 	t.Run("random", func(t *testing.T) { testRandomQueries(t, pair) })
 	t.Run("refusals", func(t *testing.T) { testRefusals(t, pair) })
 	t.Run("definitions", func(t *testing.T) { testDefinitions(t, pair) })
+	t.Run("messages", func(t *testing.T) { testMessages(t, pair) })
 	t.Run("constants", func(t *testing.T) { testConstants(t, c) })
 	t.Run("dump", func(t *testing.T) { testDump(t, pair) })
 }

@@ -189,6 +189,10 @@ func (s site) locks(t *testing.T) {
 	if got := run(t, other, pair+" SKIP LOCKED").Strings(); fmt.Sprint(got) != "[[7]]" {
 		t.Errorf("got %v", got)
 	}
+	run(t, holder, "ROLLBACK", "CREATE VIEW few AS SELECT id FROM big WHERE id IN (2, 3)", "BEGIN", "SELECT COUNT(*) + 1 FROM few FOR UPDATE")
+	if _, err := other.Exec("SELECT id FROM big WHERE id = 3 FOR UPDATE NOWAIT"); err == nil {
+		t.Error("a row of a view is not locked")
+	}
 	run(t, holder, "ROLLBACK")
 }
 

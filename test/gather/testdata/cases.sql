@@ -172,3 +172,25 @@ SELECT login FROM accounts WHERE login = UPPER((SELECT MIN(login) FROM accounts)
 SELECT name FROM customers WHERE id = ? + 0.5;
 -- error: 1690
 SELECT name FROM customers WHERE id = 9223372036854775807 + 1;
+
+-- case: locked_tables
+LOCK TABLES customers c READ, accounts a READ, settings READ;
+SELECT c.name, a.login, settings.name FROM customers c JOIN accounts a ON a.customer_id = c.id JOIN settings ON revision = c.id;
+UNLOCK TABLES;
+
+-- case: one_clock
+SELECT COUNT(DISTINCT n), COUNT(*) FROM (SELECT NOW(6) n FROM customers WHERE born < NOW() UNION ALL SELECT NOW(6) FROM accounts) t;
+
+-- case: parameters_everywhere
+-- params: [2, "paid", 1, 3]
+-- ordered
+SELECT customer_id, SUM(total) * ? AS s FROM orders WHERE status = ? GROUP BY customer_id HAVING COUNT(*) >= ? ORDER BY s DESC, 1 LIMIT ?;
+PREPARE s FROM 'SELECT c.id, COUNT(*) + ? FROM customers c JOIN accounts a ON a.customer_id = c.id WHERE c.name > ? GROUP BY c.id';
+SET @n = 1, @name = 'b';
+EXECUTE s USING @n, @name;
+
+-- case: shared_columns_of_a_colocated_join
+SELECT * FROM customers JOIN tickets USING (id) ORDER BY id LIMIT 3;
+SELECT * FROM customers NATURAL RIGHT JOIN (SELECT id, subject FROM tickets) t;
+SELECT id, COUNT(*) + 0 FROM customers RIGHT JOIN tickets USING (id) GROUP BY id;
+SELECT j.n, COUNT(*) FROM customers c JOIN orders o ON o.customer_id = c.id, JSON_TABLE('[1, 2]', '$[*]' COLUMNS (n INT PATH '$')) j GROUP BY j.n;
