@@ -75,24 +75,22 @@ func (p *Pool) Host() string { return p.host.config.Name }
 // Replica reports whether the pool was chosen for reads alone.
 func (p *Pool) Replica() bool { return p.replica != nil }
 
-// Exec runs one short statement of the proxy's own, in the state Plain. It
-// outlasts a change of primary if it is a SELECT, or was refused as a write.
+// Exec runs one short statement of the proxy's own, in the state Plain. Anything
+// but SELECT and SHOW waits for a writable primary. It outlasts a change of
+// primary, unless it is a write whose fate is unknown.
 func (p *Pool) Exec(t *reactor.Task, sql string) (*Result, error) {
-	need := Need{State: Plain}
+	reads := strings.HasPrefix(sql, "SELECT ") || strings.HasPrefix(sql, "SHOW ")
 	for end := reactor.After(p.host.config.FailoverTimeout); ; {
-		c, err := p.Borrow(t, need)
+		c, err := p.Borrow(t, Need{State: Plain, Writable: !reads})
 		if err != nil {
 			return nil, err
 		}
 		c.Deadline = reactor.After(p.host.config.ConnectTimeout)
 		result, err := c.Exec(t, sql)
-		refused := errors.Is(err, ErrDemoted) || c.dispute != nil && codec.ErrorCode(err) == codec.ErCantExecuteInReadOnlyTransaction
 		c.Release()
-		again := refused || p.host.Replicated() && Lost(err) && strings.HasPrefix(sql, "SELECT ")
-		if !again || reactor.Now() > end {
+		if again := errors.Is(err, ErrDemoted) || reads && Lost(err) && p.host.Replicated(); !again || reactor.Now() > end {
 			return result, err
 		}
-		need.Writable = need.Writable || refused
 	}
 }
 

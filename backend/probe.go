@@ -84,9 +84,10 @@ func (p *probe) pairs(t *reactor.Task, sql string) (map[string]string, error) {
 }
 
 func (p *probe) readRole(t *reactor.Task) error {
-	columns, gtids := "@@server_uuid,@@server_uuid,@@global.gtid_executed,''", p.settings["gtid_mode"] == "ON"
+	columns, gtids := "@@server_uuid,@@server_uuid,@@global.gtid_executed,NULL", p.settings["gtid_mode"] == "ON"
 	if p.conn.mariaDB {
-		columns, gtids = "@@global.server_id,@@global.gtid_domain_id,@@gtid_current_pos,@@gtid_slave_pos", true
+		// Galera nodes number transactions each for itself.
+		columns, gtids = "@@global.server_id,@@global.gtid_domain_id,@@gtid_current_pos,@@gtid_slave_pos", p.settings["wsrep_on"] != "ON"
 	}
 	result, err := p.conn.Exec(t, "SELECT "+columns+",@@read_only,@@innodb_read_only,IS_USED_LOCK('"+switchLock+"')")
 	if err != nil {
@@ -106,9 +107,10 @@ func (p *probe) readRole(t *reactor.Task) error {
 	if v.Executed, err = gtid.Parse(string(row[2])); err != nil {
 		return err
 	}
-	// What an old MariaDB primary wrote but never sent has numbers that its successor uses again.
-	replicated, err := gtid.Parse(string(row[3]))
-	v.Applied = replicated.Or(v.Executed)
+	// On MariaDB a replica's own writes take numbers that its source uses too.
+	if v.Applied = v.Executed; row[3] != nil {
+		v.Applied, err = gtid.Parse(string(row[3]))
+	}
 	return err
 }
 

@@ -109,10 +109,10 @@ func (s *switcher) run() error {
 // handOver moves from a primary that answers.
 func (s *switcher) handOver(target *Conn) error {
 	if s.from.view.Executed == nil || s.to.view.Executed == nil {
-		return errors.New("without GTIDs it cannot be known to have every write; set gtid_mode=ON and log_bin")
+		return errors.New("without GTIDs it cannot be known to have every write; set log_bin, and on MySQL gtid_mode=ON")
 	}
 	behind := errors.New("it has not caught up with the primary; check its replication, and try again")
-	if start := s.from.view.Executed; !s.await(func() bool { return s.to.view.Executed.Contains(start) }, s.to) {
+	if start := s.from.view.Executed; !s.await(func() bool { return s.to.view.Applied.Contains(start) }, s.to) {
 		return behind
 	}
 	old, err := s.connect(s.from)
@@ -124,7 +124,7 @@ func (s *switcher) handOver(target *Conn) error {
 	}
 	wasOpen, pair := s.from.view.Writable, s.to.view.Writable && s.host.config.AutoFailover
 	err = s.setReadOnly(old, true)
-	if err == nil && !s.await(func() bool { return s.to.view.Executed.Contains(s.from.view.Executed) }, s.from, s.to) {
+	if err == nil && !s.await(func() bool { return s.to.view.Applied.Contains(s.from.view.Executed) }, s.from, s.to) {
 		err = behind
 	}
 	if err == nil {

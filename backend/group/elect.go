@@ -143,7 +143,7 @@ func (e election) heirs(record Record, primary int) []int {
 			return !serving || !v.replicating() && (!e.auto || v.Replication != Hidden)
 		case old.upAnd(false):
 			// The primary has stepped down, and this one has all that it wrote.
-			return v.holds(record) && !v.Backlog && v.Executed.Contains(old.Executed)
+			return v.holds(record) && !v.Backlog && v.Applied.Contains(old.Executed)
 		}
 		return e.auto && old.Health == Down && !v.Backlog
 	})

@@ -33,6 +33,7 @@ func views(text string) (all []View) {
 				v.Health, v.ID = Unprobed, ""
 			case "ahead":
 				v.Executed, _ = gtid.Parse("u:1-9")
+				v.Applied = v.Executed
 			default:
 				parts := strings.Split(word, "/")
 				v.Records = append(v.Records, Record{Epoch: uint64(word[0] - '0'), Primary: parts[1], Standbys: strings.Split(parts[2], "")})

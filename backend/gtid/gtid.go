@@ -8,7 +8,6 @@ package gtid
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,14 +93,6 @@ func (s Set) Through(source string) uint64 {
 		return spans[0].last
 	}
 	return 0
-}
-
-// Or returns s, with other's transactions for the sources that s lacks.
-func (s Set) Or(other Set) Set {
-	both := Set{}
-	maps.Copy(both, other)
-	maps.Copy(both, s)
-	return both
 }
 
 // Number returns the last transaction in a server's report of a commit, and

@@ -28,6 +28,9 @@ func failover(t *testing.T, fault string) {
 	servers := harness.NewGroup(t, 2, "--sync-binlog=1")
 	old, heir := servers[0], servers[1]
 	harness.Must(t, old.SetSemiSync(true))
+	if fault == "partition" {
+		hideReplication(t, heir)
+	}
 	link := harness.NewLink(t, old.Addr)
 	// With that time-out, only following the promotion can end a wait on the old primary.
 	c := harness.NewCluster(t, harness.Options{
@@ -95,7 +98,7 @@ func TestTwoWritableServers(t *testing.T) {
 	harness.Must(t, second.CatchUp(first))
 	harness.Must(t, second.SetReadOnly(false))
 	c.Kill()
-	config := harness.ServersTOML("a", addresses(second, first)...) + "hosts.a.heartbeat = '100ms'\nhosts.a.failover_timeout = '3s'"
+	config := harness.ServersTOML("a", addresses(second, first)...) + "hosts.a.heartbeat = '100ms'\n"
 	proxies := []*harness.Proxy{c.AnotherProxy(config), c.AnotherProxy(config)}
 	const write = "UPDATE items SET n = n + 1 WHERE id = 0"
 
@@ -143,8 +146,10 @@ func TestTwoWritableServers(t *testing.T) {
 	work.audit(db)
 
 	// With no writable server, reads go on and writes end at the deadline.
+	impatient := c.AnotherProxy(config + "hosts.a.failover_timeout = '1s'").DB()
+	settle(t, impatient, onPrimary, second)
 	harness.Must(t, second.SetReadOnly(true))
-	expect(t, "a write", harness.Code(<-background(db, write)), codec.ErOptionPreventsStatement)
+	expect(t, "a write", harness.Code(<-background(impatient, write)), codec.ErOptionPreventsStatement)
 	expect(t, "a read", value(t, db, where), id(second))
 }
 

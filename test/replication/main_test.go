@@ -96,6 +96,13 @@ func recorded(t *testing.T, c *harness.Cluster, primary *sandbox.Server, standby
 	})
 }
 
+// hideReplication takes away the proxy's right to see a server's replication.
+func hideReplication(t *testing.T, s *sandbox.Server) {
+	t.Helper()
+	privilege := map[sandbox.Flavor]string{sandbox.MySQL: "REPLICATION CLIENT", sandbox.MariaDB: "REPLICA MONITOR"}[s.Flavor]
+	harness.Must(t, s.Exec("SET sql_log_bin = 0", "REVOKE "+privilege+" ON *.* FROM "+sandbox.User))
+}
+
 // background runs a statement that is expected to wait.
 func background(q harness.Querier, query string) <-chan error {
 	done := make(chan error, 1)

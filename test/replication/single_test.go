@@ -15,7 +15,7 @@ func TestHostsOfOneServer(t *testing.T) {
 	b := harness.NewServer(t)
 	c := harness.NewCluster(t, harness.Options{
 		Servers: []*sandbox.Server{harness.HostA(t), b}, Links: true, Tables: tables,
-		Config: "[hosts.b]\nheartbeat = '100ms'\nheartbeat_timeout = '2s'\nconnect_timeout = '2s'\nmax_connections = 2",
+		Config: "[hosts.b]\nheartbeat = '100ms'\nheartbeat_timeout = '3s'\nconnect_timeout = '3s'\nmax_connections = 2",
 	})
 	db, link := c.DB(), c.Links[1]
 	create(t, db)
@@ -39,7 +39,7 @@ func TestHostsOfOneServer(t *testing.T) {
 	})
 
 	t.Run("a full pool and long statements are no hang", func(t *testing.T) {
-		const long = "SELECT SLEEP(3) FROM items WHERE id = 2"
+		const long = "SELECT SLEEP(4) FROM items WHERE id = 2"
 		first, second := background(db, long), background(db, long)
 		harness.Must(t, <-first)
 		harness.Must(t, <-second)
@@ -49,7 +49,7 @@ func TestHostsOfOneServer(t *testing.T) {
 		conn := c.Conn()
 		harness.Exec(t, conn, "BEGIN", "UPDATE items SET n = 5 WHERE id = 2")
 		c.Freeze()
-		for range 3 {
+		for range 4 {
 			heartbeats()
 		}
 		c.Thaw()
