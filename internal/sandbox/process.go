@@ -108,11 +108,25 @@ func (p *Process) Await(ctx context.Context, ready func() error) error {
 func FreePort() (int, error) {
 	const first, count = 15000, 17000
 	for range 100 {
-		if port := first + rand.IntN(count); CheckPort(port) == nil {
+		if port := first + rand.IntN(count); CheckPort(port) == nil && reservePort(port) {
 			return port, nil
 		}
 	}
 	return 0, errors.New("found no free port on 127.0.0.1")
+}
+
+// reservePort keeps FreePort, in every process, from handing out a port again
+// before its server listens. It binds the UDP port of that number until exit.
+func reservePort(port int) bool {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_DGRAM, 0)
+	if err != nil {
+		return false
+	}
+	syscall.CloseOnExec(fd)
+	if err = syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		_ = syscall.Close(fd)
+	}
+	return err == nil
 }
 
 // CheckPort returns an error unless a loopback port is free.
