@@ -208,20 +208,22 @@ func (r *run) columns(read int) ([]codec.Column, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case r.plan.Rows == nil:
-		r.out.host, r.out.columns = host, columns
-		return columns, nil
 	case r.union != nil:
 		if columns, err = r.adopt(columns); err != nil {
 			return nil, err
 		}
-		host = r.definition.host
+		if host = r.definition.host; r.whole {
+			r.out.host, r.out.columns = host, columns
+			return columns, nil
+		}
+	case r.plan.Keys == nil && !r.plan.Grouped: // which holds even if a table has changed behind the proxy's back
+		r.learn(host, columns)
 	case len(columns) != r.plan.Visible+r.plan.Hidden:
 		return nil, merging.Declined("a table has changed")
 	default:
 		r.learn(host, columns)
 	}
-	r.out.host, r.out.columns = host, columns[:r.plan.Visible]
+	r.out.host, r.out.columns = host, columns[:len(columns)-r.plan.Hidden]
 	return columns, nil
 }
 

@@ -148,7 +148,7 @@ func (r *run) unite(shards []int, offset, count uint64) session.Step {
 func (r *run) adopt(columns []codec.Column) ([]codec.Column, error) {
 	learned := r.definition.columns
 	if r.whole {
-		learned = learned[:min(len(learned), r.plan.Visible)]
+		learned = learned[:len(learned)-r.plan.Hidden]
 	}
 	if !slices.EqualFunc(columns, learned, func(a, b codec.Column) bool {
 		if isString(a.Type) && isString(b.Type) {
