@@ -180,6 +180,13 @@ type Table struct {
 	ParentColumn    string // the parent's column that Key refers to
 	RequireShardKey bool
 	IDs             IDs // of its AUTO_INCREMENT column
+	// Shards are the indexes in Database.Shards of those that hold it, in the
+	// rule's order, or nil for all in their own. An unsharded table that lies
+	// elsewhere than on the first shard is Global, with one.
+	Shards []int
+	// Split names its physical tables on each of them, or is nil for one with
+	// its own name. Read both through Database.Parts.
+	Split []string
 }
 
 // IDs says how generated values are made.

@@ -41,11 +41,15 @@ func (l *layout) readDatabase(name string, s *section) *Database {
 	sections := maps.Collect(s.child("tables").children())
 	names := slices.Sorted(maps.Keys(sections))
 	for _, name := range names {
-		d.Tables[name] = l.readTable(name, sections[name], len(d.Shards))
+		d.Tables[name] = l.readTable(name, sections[name], d)
 	}
 	for _, name := range names {
 		checkParent(sections[name], d.Tables[name], d.Tables)
 	}
+	// A table that is placed on the first shard alone is as if unlisted.
+	maps.DeleteFunc(d.Tables, func(_ string, t *Table) bool { return t.Global && slices.Equal(t.Shards, []int{0}) && t.IDs == IDs{} })
+	inheritParts(d, sections)
+	checkPartNames(d, sections)
 	d.Sequences = readSequences(name, s.child("sequences"))
 	// The child of an unlisted table lives with it on the first shard, as if unlisted itself.
 	for before := -1; before != len(d.Tables); {
@@ -101,14 +105,17 @@ func (l *layout) readShard(s *section, text string) Shard {
 	return Shard{Host: hostName, Database: database}
 }
 
-func (l *layout) readTable(name string, s *section, shards int) *Table {
+func (l *layout) readTable(name string, s *section, d *Database) *Table {
 	t := &Table{Name: name, Global: s.bool("global", false), Key: s.text("key"), RequireShardKey: s.bool("require_shard_key", false)}
-	t.IDs = readIDs(s)
+	t.IDs, t.Shards, t.Split = readIDs(s), readTableShards(s, d), readSplit(s, name)
 	rule, parent := s.text("rule"), s.text("parent")
 	if fault := nameFault(name); fault != "" {
 		s.failName("%s", fault)
 	}
-	if t.Global {
+	if t.Global = t.Global || len(t.Shards) == 1 && t.Key == "" && rule == "" && parent == "" && t.Split == nil; t.Global {
+		if t.Split != nil {
+			s.fail("split", "a global table is whole on every shard; remove global or split")
+		}
 		if t.Key != "" || rule != "" || parent != "" || t.RequireShardKey {
 			s.fail("global", "a global table is whole on every shard; remove global, or key, rule, parent and require_shard_key")
 		}
@@ -120,11 +127,14 @@ func (l *layout) readTable(name string, s *section, shards int) *Table {
 		s.fail("key", "%s", fault)
 	}
 	if parent == "" {
-		t.Rule = l.findRule(s, cmp.Or(rule, RuleHash), shards)
+		t.Rule = l.findRule(s, cmp.Or(rule, RuleHash), len(d.Parts(t)))
 		return t
 	}
 	if rule != "" {
 		s.fail("rule", "a child table lives with its parent; remove rule or parent")
+	}
+	if t.Shards != nil {
+		s.fail("shards", "a child table lives with its parent; remove shards or parent")
 	}
 	t.Parent, t.ParentColumn, _ = strings.Cut(parent, ".")
 	if t.Parent == "" || t.ParentColumn == "" || strings.Contains(t.ParentColumn, ".") {
@@ -156,6 +166,8 @@ func checkParent(s *section, t *Table, tables map[string]*Table) {
 		if meant, ok := nearest(t.Parent, others); ok {
 			s.fail("parent", "the table %q is not listed; did you mean %q? If not, leave this table unlisted too", t.Parent, meant)
 		}
+	case parent.Global && len(parent.Shards) == 1:
+		s.fail("parent", "%q is not sharded; replace key and parent by the same shards as it has", t.Parent)
 	case parent.Global:
 		s.fail("parent", "%q is global, so its rows have no one shard; remove parent to place this table by its key", t.Parent)
 	}
