@@ -58,7 +58,7 @@ func (k *Keeper) Claim(t *reactor.Task, c *Claims, uses []Use, w Waiter) error {
 		u := uses[i]
 		var err error
 		switch l := u.db.lease.Load(); {
-		case u.writes && !l.valid():
+		case u.writes && !u.db.trusted(l):
 			err = u.db.renew(t, u.db.patience)
 		case len(l.marks) > 0 && c.stopped(l, u):
 			if deadline == reactor.Never {

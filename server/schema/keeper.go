@@ -51,6 +51,7 @@ type database struct {
 	renewer  *renewer              // nil if the database is not leased
 	lease    atomic.Pointer[lease] // never nil
 	patience time.Duration         // of a write, for a lease that has run out
+	vouched  atomic.Int64          // until when a witness stands in for the lease
 	stalled  atomic.Bool           // the first host does not renew the lease
 }
 
@@ -69,6 +70,9 @@ func NewKeeper(all *config.Config, hosts backend.Hosts, loops []*reactor.Loop, l
 			db.renewer = &renewer{keeper: k, db: db}
 			k.start(db.renewer.run)
 			k.start(db.renewer.keepAlive)
+			for _, witness := range witnesses(cfg) {
+				k.start(func(t *reactor.Task) { k.consult(t, db, witness) })
+			}
 		}
 		k.start(func(t *reactor.Task) { k.watch(t, db) })
 	}
@@ -122,7 +126,7 @@ func (k *Keeper) Instance(name string) int {
 // moves a row; Claim stops the writes.
 func (k *Keeper) Ensure(t *reactor.Task, name string) error {
 	db := k.databases[name]
-	if db.lease.Load().valid() {
+	if db.trusted(db.lease.Load()) {
 		return nil
 	}
 	if err := k.load(t, db, 1, false); err != nil || db.renewer == nil || db.stalled.Load() {

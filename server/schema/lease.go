@@ -60,12 +60,12 @@ func (db *database) await(t *reactor.Task, patience time.Duration, done func(*le
 // renew waits for a valid lease, or for an attempt to fail.
 func (db *database) renew(t *reactor.Task, patience time.Duration) error {
 	asked := db.renewer.poke()
-	l, err := db.await(t, patience, func(l *lease) bool { return l.valid() || l.failed(asked) })
+	l, err := db.await(t, patience, func(l *lease) bool { return db.trusted(l) || l.failed(asked) })
 	switch {
 	case errors.Is(err, reactor.ErrDeadline):
 		return codec.Errorf(codec.ErLockWaitTimeout, "Caracal cannot renew its lease on the catalog of '%s', since host '%s' does not answer; try again",
 			db.config.Name, db.config.Shards[0].Host)
-	case err != nil || l.valid():
+	case err != nil || db.trusted(l):
 		return err
 	}
 	return l.err

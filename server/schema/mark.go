@@ -65,7 +65,10 @@ func (k *Keeper) Mark(t *reactor.Task, c *Claims, name string, tables map[string
 	if err == nil && !l.obeys(m) {
 		err = l.err
 	} else if err == nil || errors.Is(err, reactor.ErrDeadline) {
-		_, err = db.await(t, patience, func(l *lease) bool { return l.grants(m) })
+		l, err = db.await(t, patience, func(l *lease) bool { return l.grants(m) })
+	}
+	if err == nil {
+		err = k.announce(t, db, m, l.version)
 	}
 	if err != nil {
 		m.Release()
