@@ -89,7 +89,9 @@ func (b *builder) sortGroups(groups, arguments []term) {
 			item = position(k.Value)
 		}
 		if t.desc {
-			item = join(item, " DESC")
+			if item = join(item, " DESC"); b.st.Mode.MariaDB && b.distincts > 0 && t.column.Source == nil {
+				b.decline("MariaDB can add the NULL group of a descending expression to the group before it")
+			}
 		}
 		b.Keys, items = append(b.Keys, k), append(items, item)
 	}
