@@ -231,7 +231,7 @@ func (c *Conn) Done() bool { return c.reply.Done() }
 // InRow reports whether the parts returned so far end inside a row.
 func (c *Conn) InRow() bool { return c.reply.InRow() }
 
-// RestOfRow, while InRow, has Poll give no more than the rest of that row, or lifts that.
+// RestOfRow has Poll, while InRow, give no more than the rest of that row, or lifts that.
 func (c *Conn) RestOfRow(only bool) { c.reply.RestOfRow = only }
 
 // Await sends what is queued, and waits for more of a reply.

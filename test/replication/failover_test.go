@@ -3,10 +3,12 @@ package replication
 import (
 	"fmt"
 	process "os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/test/harness"
 )
@@ -82,7 +84,7 @@ func failover(t *testing.T, fault string) {
 	for failure, n := range work.stop() {
 		// A write in flight has an unknown fate; a repeated one would be a duplicate key.
 		// A transaction is rolled back, or its client is disconnected if not even that is known.
-		if !strings.Contains("insert 1158,transfer 1213,transfer 0,", failure+",") || n > 4 {
+		if !slices.Contains([]string{"insert 1158", "transfer 1213", "transfer 0"}, failure) || n > 4 {
 			t.Errorf("%d failures of the kind %q", n, failure)
 		}
 	}
@@ -98,8 +100,8 @@ func TestTwoWritableServers(t *testing.T) {
 	harness.Must(t, second.CatchUp(first))
 	harness.Must(t, second.SetReadOnly(false))
 	c.Kill()
-	config := harness.ServersTOML("a", addresses(second, first)...) + "hosts.a.heartbeat = '100ms'\n"
-	proxies := []*harness.Proxy{c.AnotherProxy(config), c.AnotherProxy(config)}
+	both := harness.ServersTOML("a", addresses(second, first)...) + "hosts.a.heartbeat = '100ms'\n"
+	proxies := []*harness.Proxy{c.AnotherProxy(both), c.AnotherProxy(both)}
 	const write = "UPDATE items SET n = n + 1 WHERE id = 0"
 
 	// Without a record, neither gets writes.
@@ -146,7 +148,7 @@ func TestTwoWritableServers(t *testing.T) {
 	work.audit(db)
 
 	// With no writable server, reads go on and writes end at the deadline.
-	impatient := c.AnotherProxy(config + "hosts.a.failover_timeout = '1s'").DB()
+	impatient := c.AnotherProxy(both + "hosts.a.failover_timeout = '1s'").DB()
 	settle(t, impatient, onPrimary, second)
 	harness.Must(t, second.SetReadOnly(true))
 	expect(t, "a write", harness.Code(<-background(impatient, write)), codec.ErOptionPreventsStatement)
@@ -162,20 +164,34 @@ func TestAutomaticFailover(t *testing.T) {
 	harness.Must(t, first.SetSemiSync(true))
 	c := harness.NewCluster(t, harness.Options{
 		Servers: servers[:1], Tables: tables,
-		Config: harness.ServersTOML("a", addresses(servers...)...) + "hosts.a.failover = 'auto'\nhosts.a.heartbeat = '100ms'",
+		Config: harness.ServersTOML("a", addresses(servers...)...) + switchAccount(t, first) + "hosts.a.failover = 'auto'\nhosts.a.heartbeat = '100ms'",
 	})
 	db := c.DB()
 	create(t, db)
 	second := c.AnotherProxy("hosts.a.failover = 'follow'") // it goes by the record
 	work := startLoad(t, c.Proxy, second)
 	expect(t, "the primary", value(t, db, onPrimary), id(first))
+
+	// A planned switch leaves the pair writable, so that it can still fail over.
+	host := ownInstance(t, c, func(*config.Host) {})
+	for _, to := range []*sandbox.Server{standby, first} {
+		harness.Must(t, host.Switch(to.Addr))
+		work.progress()
+		expect(t, "the primary", value(t, second.DB(), onPrimary), id(to))
+	}
+	expect(t, "the standby's read_only", value(t, standby.DB(), "SELECT @@read_only"), "0")
+	expect(t, "failures", fmt.Sprint(work.stop()), "map[]")
+	work.audit(db)
+
+	harness.Exec(t, db, "DELETE FROM items WHERE id > 3")
+	work = startLoad(t, c.Proxy, second)
 	first.Kill()
 	work.progress()
+	work.stop()
+	work.audit(db) // now, before the first sends what it had kept to itself
 	harness.Must(t, first.Restart())
 	heartbeats()
 	expect(t, "the primary, with the first back", value(t, second.DB(), onPrimary), id(standby))
-	work.stop()
-	work.audit(db)
 }
 
 func TestGroupReplicationMemberOutOfSync(t *testing.T) {

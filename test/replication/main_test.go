@@ -69,8 +69,8 @@ func settle(t *testing.T, q harness.Querier, query string, servers ...*sandbox.S
 		seen := map[string]int{}
 		for range 20 {
 			rows, err := harness.TryQuery(q, query)
-			if err != nil {
-				return err
+			if err != nil || len(rows) == 0 {
+				return fmt.Errorf("%s: no rows (%w)", query, err)
 			}
 			seen[rows[0][0]]++
 		}

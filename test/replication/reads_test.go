@@ -2,6 +2,7 @@ package replication
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -60,6 +61,25 @@ func TestReads(t *testing.T) {
 	t.Run("weights, lag and stops", r.pool)
 	t.Run("a delayed replica", r.delayed)
 	t.Run("a replica that dies", r.death)
+}
+
+func TestWithoutGTIDs(t *testing.T) {
+	t.Parallel()
+	if sandbox.DefaultFlavor() != sandbox.MySQL {
+		t.Skip("MariaDB always has GTIDs")
+	}
+	primary, replica := harness.NewServer(t, "--log-bin=binlog"), harness.NewServer(t, "--read-only")
+	harness.Must(t, errors.Join(primary.AllowReplication(), replica.AllowReplication()))
+	harness.Must(t, replica.Exec(fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%d, SOURCE_USER='replica', "+
+		"SOURCE_PASSWORD='replica', GET_SOURCE_PUBLIC_KEY=1", primary.Port), "START REPLICA"))
+	db := harness.NewCluster(t, harness.Options{
+		Servers: []*sandbox.Server{primary}, Tables: tables,
+		Config: harness.ServersTOML("a", primary.Addr, replica.Addr) + "hosts.a.reads = 'replicas'\nhosts.a.heartbeat = '100ms'",
+	}).DB()
+	create(t, db)
+	settle(t, db, "/* caracal:stale */ "+where, replica)
+	heartbeats()
+	expect(t, "a read that must not be stale", value(t, db, where), id(primary))
 }
 
 func ranOn(want *sandbox.Server, got string) error {

@@ -26,6 +26,13 @@ func ownInstance(t *testing.T, c *harness.Cluster, edit func(*config.Host)) *bac
 	return host
 }
 
+// switchAccount creates one on a primary, and returns its line for the configuration.
+func switchAccount(t *testing.T, primary *sandbox.Server) string {
+	privilege := map[sandbox.Flavor]string{sandbox.MySQL: "SYSTEM_VARIABLES_ADMIN", sandbox.MariaDB: "READ_ONLY ADMIN"}[primary.Flavor]
+	harness.Must(t, primary.Exec("CREATE USER switcher IDENTIFIED BY 's'", "GRANT "+privilege+" ON *.* TO switcher"))
+	return "hosts.a.switch = { user = 'switcher', password = 's' }\n"
+}
+
 // refused tries again if a busy machine has made an earlier step of the switch time out.
 func refused(t *testing.T, host *backend.Host, address, cause string) {
 	t.Helper()
@@ -46,11 +53,10 @@ func TestSwitch(t *testing.T) {
 	servers := harness.NewGroup(t, 2)
 	first, second := servers[0], servers[1]
 	harness.Must(t, first.Follow(second))
-	privilege := map[sandbox.Flavor]string{sandbox.MySQL: "SYSTEM_VARIABLES_ADMIN", sandbox.MariaDB: "READ_ONLY ADMIN"}[first.Flavor]
-	harness.Must(t, first.Exec("CREATE USER switcher IDENTIFIED BY 's'", "GRANT "+privilege+" ON *.* TO switcher"))
+	account := switchAccount(t, first)
 	c := harness.NewCluster(t, harness.Options{
 		Servers: []*sandbox.Server{first, harness.HostB(t)}, Tables: tables,
-		Config: harness.ServersTOML("a", addresses(servers...)...) + "hosts.a.reads = 'replicas'\nhosts.a.switch = { user = 'switcher', password = 's' }",
+		Config: harness.ServersTOML("a", addresses(servers...)...) + "hosts.a.reads = 'replicas'\n" + account,
 	})
 	other, db := c.AnotherProxy(""), c.DB()
 	create(t, db)
