@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -109,6 +110,9 @@ func (c *client) acknowledge(err error) error {
 func (c *client) query(j *session.Job, text []byte) error {
 	for n := 1; ; n++ {
 		rest, err := j.Scan(text)
+		if err == nil && j.Statement.Is(0, "load") { // the file will take the packet's place
+			rest, err = j.Scan(bytes.Clone(text))
+		}
 		if err == nil && rest != nil {
 			if j.More = c.out.Capabilities.Has(codec.CapMultiStatements); !j.More && !scan.Blank(rest, j.Mode) {
 				err = session.SyntaxErrorAt(rest)

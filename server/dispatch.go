@@ -6,6 +6,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/ddl"
 	"github.com/caracal-proxy/caracal/server/gather"
+	"github.com/caracal-proxy/caracal/server/load"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
 	"github.com/caracal-proxy/caracal/server/write"
@@ -95,6 +96,8 @@ func (w *worker) runCommand(j *session.Job) error {
 		return ddl.Lock(j, c)
 	case *command.UnlockTables:
 		return done(j, ddl.Unlock(j))
+	case *command.LoadData:
+		return load.Run(j, c, &upload{client: w.clients[j.Login.ID]})
 	case *command.Explain:
 		return w.explain(j, c)
 	case *command.Kill:

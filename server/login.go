@@ -15,7 +15,8 @@ import (
 const offered = codec.CapLongPassword | codec.CapFoundRows | codec.CapLongFlag | codec.CapConnectWithDB |
 	codec.CapIgnoreSpace | codec.CapProtocol41 | codec.CapInteractive | codec.CapTransactions |
 	codec.CapSecureConnection | codec.CapMultiStatements | codec.CapMultiResults | codec.CapPSMultiResults |
-	codec.CapPluginAuth | codec.CapConnectAttrs | codec.CapPluginAuthLenencData | codec.CapDeprecateEOF
+	codec.CapPluginAuth | codec.CapConnectAttrs | codec.CapPluginAuthLenencData | codec.CapDeprecateEOF |
+	codec.CapLocalFiles
 
 const (
 	// maxLoginPacket has room for the 64 KiB of attributes that MySQL allows.

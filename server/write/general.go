@@ -17,7 +17,7 @@ import (
 // runGeneral runs a write by reading first. See package writeplan.
 func runGeneral(j *session.Job) error {
 	j.Atomic(true)
-	if err := check(j); err != nil {
+	if err := Check(j); err != nil {
 		return err
 	}
 	options, err := planOptions(j)
@@ -33,9 +33,9 @@ func runGeneral(j *session.Job) error {
 	return runChange(j, options)
 }
 
-// check has the first shard, which has every table, find the faults of the
+// Check has the first shard, which has every table, find the faults of the
 // statement itself: the statements that are made from it may lack them.
-func check(j *session.Job) error {
+func Check(j *session.Job) error {
 	a, host := j.Plan.Analysis, j.Shards()[0].Host
 	elsewhere := func(db *catalog.Database) bool { return db != nil && db.Shards[0].Host != host }
 	if j.Plan.Metadata != nil || len(j.Statement.Text) > bytesPerRound || slices.ContainsFunc(a.Functions, elsewhere) ||
@@ -99,14 +99,14 @@ func planOptions(j *session.Job) (o writeplan.Options, err error) {
 	o.ShareLocks, o.Temporary = locksGaps(j), map[*resolve.Source]*catalog.Table{}
 	for _, s := range j.Plan.Analysis.Root.Sources {
 		if s.Written && s.Kind == resolve.Temporary && err == nil {
-			o.Temporary[s], err = describeTemporary(j, s)
+			o.Temporary[s], err = DescribeTemporary(j, s)
 		}
 	}
 	return o, err
 }
 
-// describeTemporary reads what the catalog would say of a temporary table.
-func describeTemporary(j *session.Job, s *resolve.Source) (*catalog.Table, error) {
+// DescribeTemporary reads what the catalog would say of a temporary table.
+func DescribeTemporary(j *session.Job, s *resolve.Source) (*catalog.Table, error) {
 	table := &catalog.Table{Name: s.Node.Name.Table, Database: s.Database, Primary: &catalog.Index{Unique: true}}
 	overlay := j.Overlay
 	defer func() { j.Overlay = overlay }()
@@ -117,9 +117,13 @@ func describeTemporary(j *session.Job, s *resolve.Source) (*catalog.Table, error
 		return nil, err
 	}
 	for i, row := range result.Rows {
-		const name, kind, collation, nullable, key = 0, 1, 2, 3, 4
+		const name, kind, collation, nullable, key, initial, extra = 0, 1, 2, 3, 4, 5, 6
 		c := &catalog.Column{Name: string(row[name]), Position: i, Nullable: string(row[nullable]) == "YES"}
 		c.DataType = strings.FieldsFunc(string(row[kind]), func(r rune) bool { return r == '(' || r == ' ' })[0]
+		c.ColumnType, c.Default = string(row[kind]), row[initial]
+		has := func(word string) bool { return strings.Contains(string(row[extra]), word) }
+		c.AutoIncrement, c.Generated, c.Invisible = has("auto_increment"), has(" GENERATED"), has("INVISIBLE")
+		c.Unsigned = strings.Contains(c.ColumnType, " unsigned")
 		c.Charset, _, _ = strings.Cut(string(row[collation]), "_")
 		if table.Columns = append(table.Columns, c); string(row[key]) == "PRI" {
 			table.Primary.Parts = append(table.Primary.Parts, catalog.IndexPart{Column: c})

@@ -88,8 +88,11 @@ func warn(j *session.Job, replies []reply, place func(r *reply) []numbered) {
 
 // saidOnce reports whether a server gives a warning for the statement, and not for each row.
 func saidOnce(j *session.Job, code uint16) bool {
-	return aboutText(code) || code == codec.ErNoDefaultForField || code == codec.ErBadNull && !j.Mode.MariaDB && j.Plan.Analysis.Tree.Rows != nil
+	return AboutStatement(code) || code == codec.ErBadNull && !j.Mode.MariaDB && j.Plan.Analysis.Tree.Rows != nil
 }
+
+// AboutStatement reports whether a warning is never about one row.
+func AboutStatement(code uint16) bool { return aboutText(code) || code == codec.ErNoDefaultForField }
 
 // dropAboutText removes, from a given one on, the warnings about a text of our own making.
 func dropAboutText(d *session.Diagnostics, from int) {
@@ -167,9 +170,9 @@ func (o *outcome) report(j *session.Job, many bool) error {
 
 var atRow = regexp.MustCompile(` at row (\d+)(?: is [\w .]+(?:'.'\.)?)?$`)
 
-// renumber puts the client's row number into a message. original maps a shard's
+// Renumber puts the client's row number into a message. original maps a shard's
 // rows to the client's, both from 0. It returns the client's row, or -1.
-func renumber(message string, original func(row int) int) (string, int) {
+func Renumber(message string, original func(row int) int) (string, int) {
 	m := atRow.FindStringSubmatchIndex(message)
 	if m == nil {
 		return message, -1
@@ -183,7 +186,7 @@ func renumberError(err error, original func(row int) int) error {
 	if !ok {
 		return err
 	}
-	if message, row := renumber(e.Message, original); row >= 0 {
+	if message, row := Renumber(e.Message, original); row >= 0 {
 		return &codec.Error{Code: e.Code, State: e.State, Message: message}
 	}
 	return err
@@ -193,7 +196,7 @@ func renumberError(err error, original func(row int) int) error {
 func renumberAll(r *reply, original func(row int) int) []numbered {
 	list, at := make([]numbered, len(r.warnings.List)), original(0)
 	for i, w := range r.warnings.List {
-		message, row := renumber(w.Message, original)
+		message, row := Renumber(w.Message, original)
 		w.Message, at = message, max(at, row)
 		list[i] = numbered{at, w}
 	}

@@ -1,0 +1,168 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/server/session"
+)
+
+const (
+	// A batch ends at either of these. The first keeps it within one round of package write.
+	batchBytes, batchRows = 960 << 10, 16384
+	// Rows with expressions are parsed, and may be computed one by one.
+	computedBatchRows = 1000
+	// listedWarnings is how many warnings a statement keeps the text of.
+	listedWarnings = 1024
+)
+
+// batch is a run of lines, as one statement.
+type batch struct {
+	sql  []byte
+	rows int
+	// faults are the warnings that the reader has about the batch's only row. Once
+	// no more would be listed, batches have many rows again, and unlisted counts theirs.
+	faults   []session.Warning
+	unlisted int
+	// zeroed are the cells that we filled with a value that a server may warn of.
+	zeroed []cell
+	// err, which is io.EOF if all is well, says that no rows follow.
+	err error
+}
+
+type cell struct {
+	row    int // from 1, in its batch
+	column string
+}
+
+// batcher turns a file into batches.
+type batcher struct {
+	*template
+	speller
+	reader  *reader
+	mariaDB bool
+
+	line    line              // the latest; a read that finds the file's end leaves it whole
+	faults  []session.Warning // of line
+	pending bool              // line is in no batch
+	lines   int
+	listed  int // faults so far
+}
+
+// fill makes out the next batch. A line with faults gets one of its own, so
+// that they take their place among the server's warnings.
+func (b *batcher) fill(out *batch) {
+	*out = batch{sql: append(out.sql[:0], b.head...), zeroed: out.zeroed[:0]}
+	limit := batchRows
+	if b.computes {
+		limit = computedBatchRows
+	}
+	for out.rows < limit && len(out.sql) < batchBytes && len(out.zeroed) < listedWarnings/2 {
+		if out.err = b.advance(); out.err != nil {
+			return
+		}
+		alone := len(b.faults) > 0 && b.listed < listedWarnings
+		if alone && out.rows > 0 {
+			return
+		}
+		size := len(out.sql)
+		if out.err = b.appendRow(out); out.err != nil {
+			out.sql = out.sql[:size]
+			return
+		}
+		if out.rows, b.pending = out.rows+1, false; alone {
+			out.faults, b.listed = slices.Clone(b.faults), b.listed+len(b.faults)
+			return
+		}
+		out.unlisted += len(b.faults)
+	}
+}
+
+// advance reads a line, unless one is pending, and finds its faults.
+func (b *batcher) advance() error {
+	if b.pending {
+		return nil
+	}
+	l, err := b.reader.read(len(b.fields))
+	if err != nil {
+		return err
+	}
+	b.line, b.pending, b.lines, b.faults = l, true, b.lines+1, b.faults[:0]
+	for _, f := range b.fields[len(l.values):] {
+		if f.column != nil {
+			b.fault(erTooFewFields, "Row %d doesn't contain data for all columns", b.lines)
+		}
+	}
+	missing := len(b.faults)
+	for i, v := range l.values {
+		if c := b.fields[i].column; v.null && c != nil && !c.Nullable && !c.AutoIncrement && !c.Generated && c.DataType != "timestamp" {
+			b.fault(erNullToNotNull, "Column set to default value; NULL supplied to NOT NULL column '%s' at row %d", c.Name, b.lines)
+		}
+	}
+	if b.mariaDB { // it speaks of each field as it reads it
+		b.faults = append(b.faults[missing:], b.faults[:missing]...)
+	}
+	if l.excess {
+		b.fault(erTooManyFields, "Row %d was truncated; it contained more data than there were input columns", b.lines)
+	}
+	return nil
+}
+
+func (b *batcher) fault(code uint16, format string, args ...any) {
+	b.faults = append(b.faults, session.Warning{Level: "Warning", Code: code, Message: fmt.Sprintf(format, args...)})
+}
+
+func (b *batcher) appendRow(out *batch) (err error) {
+	if out.rows > 0 {
+		out.sql = append(out.sql, ',')
+	}
+	for i := 0; i < len(b.pieces) && err == nil; i++ {
+		p := &b.pieces[i]
+		if out.sql = append(out.sql, p.text...); p.use == unused {
+			continue
+		}
+		f, v, missing := &b.fields[p.field], value{null: true}, p.field >= len(b.line.values)
+		if !missing {
+			v = b.line.values[p.field]
+		}
+		switch c := f.column; {
+		case p.use == asVariable:
+			out.sql, err = b.appendVariable(out.sql, v)
+		case p.use == asColumn && missing && c.Default != nil:
+			err = errReadBack(c)
+		case p.use == asColumn:
+			out.sql, err = b.appendColumn(out.sql, f, v)
+		case p.use == assigned && !v.null:
+			out.sql = b.appendString(out.sql, v.text)
+		case !v.null:
+			out.sql, err = b.appendStored(out.sql, f, v.text)
+		case p.use == assigned, c.AutoIncrement, c.Nullable && (!missing || c.Default == nil):
+			out.sql = append(out.sql, "NULL"...)
+		default:
+			zero, warns := zeroOf(c)
+			if out.sql = append(out.sql, zero...); warns {
+				out.zeroed = append(out.zeroed, cell{out.rows + 1, c.Name})
+			}
+		}
+	}
+	return err
+}
+
+// The codes of what only a load meets.
+const (
+	erWrongFieldTerminators  = 1083
+	erTooFewFields           = 1261
+	erTooManyFields          = 1262
+	erNullToNotNull          = 1263
+	erInvalidCharacterString = 1300
+	erNonASCIISeparator      = 1638
+)
+
+// asError returns what a fault is in strict mode.
+func asError(w session.Warning) error {
+	if w.Code == erNullToNotNull {
+		return &codec.Error{Code: w.Code, State: "22004", Message: w.Message}
+	}
+	return &codec.Error{Code: w.Code, State: "01000", Message: w.Message}
+}

@@ -1,0 +1,183 @@
+package load
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/test/harness"
+	"github.com/caracal-proxy/caracal/test/wire"
+)
+
+const (
+	layout = `
+sharded = { key = "id", rule = "mod" }
+everywhere = { global = true }
+child = { key = "n", parent = "parent.code" }
+parent = { key = "id", rule = "mod" }
+typed = { key = "id" }
+serial = { key = "id" }
+texts = { key = "a" }`
+	columns = " (id INT NOT NULL, name VARCHAR(8), n INT NOT NULL DEFAULT 7, day DATE, PRIMARY KEY (id, n))"
+	into    = "LOAD DATA LOCAL INFILE 'f' INTO TABLE "
+	csv     = ` FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"'`
+)
+
+func TestLoad(t *testing.T) {
+	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: layout, Config: `
+[users.reader]
+password = "reader"
+databases = ["shop"]
+read_only = true`})
+	w := newTwins(t, c)
+	w.exec(t, "CREATE TABLE sharded"+columns, "CREATE TABLE everywhere"+columns, "CREATE TABLE plain"+columns,
+		"CREATE TABLE parent (id INT PRIMARY KEY, code INT, KEY (code))", "CREATE TABLE child"+columns,
+		"INSERT INTO parent VALUES (1, 10), (2, 20), (3, 30)", "CREATE VIEW seen AS SELECT id, name, n, day FROM sharded",
+		"CREATE TABLE serial (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(8), up VARCHAR(8) AS (UPPER(name)), n INT NOT NULL, at DATETIME(6) DEFAULT NOW(6))",
+		"CREATE TABLE texts (a VARBINARY(200), b VARCHAR(200), c BLOB)",
+		`CREATE TABLE typed (id INT PRIMARY KEY, d DECIMAL(5,2) NOT NULL, e ENUM('a','b') NOT NULL, t DATETIME NOT NULL, f DOUBLE DEFAULT 1.5,
+			s VARCHAR(5) CHARACTER SET latin1 DEFAULT 'x', b BIT(8), y YEAR NOT NULL, u DATE DEFAULT '2020-01-01', z SET('a','b') NOT NULL)`)
+
+	t.Run("options", func(t *testing.T) { testOptions(t, w) })
+	t.Run("kinds of table", func(t *testing.T) { testKinds(t, w, c) })
+	t.Run("random files", func(t *testing.T) { testRandomFiles(t, w) })
+	t.Run("a long file", func(t *testing.T) { testLongFile(t, w) })
+	t.Run("refusals", func(t *testing.T) { testRefusals(t, w, c) })
+}
+
+func testOptions(t *testing.T, w *twins) {
+	const messy = "1\tann\t10\t2024-01-02\n2\t\\N\t\\N\t\\N\n3\ttoo long a name\tx\tnever\n4\tbob\n1\tagain\t10\t\\N\n5\ta\t1\t2024-01-01\tmore\n-6.5\tNULL\t 3\t\n\n7"
+	for _, c := range []struct{ mode, options, file string }{
+		{file: ""},
+		{file: messy},
+		{file: messy, mode: "''"},
+		{file: messy, mode: "'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'"},
+		{file: messy, options: " IGNORE 2 LINES"},
+		{file: messy, options: "REPLACE", mode: "''"},
+		{file: "1\ta\t1\t\\N\n1\tb\t1\t\\N\n1\tb\t1\t\\N\n2\tc\t1\t\\N\n", options: "REPLACE"},
+		{file: "1\ta\t1\t\\N\n2\tb\t1\n", options: "REPLACE"},
+		{file: "1\ta\t1\t\\N\n2\tb\t\\N\t\\N\n", options: "REPLACE"},
+		{file: "1\ta\t1\t\\N\n2\tb\t1\t\\N\tmore\n", options: "REPLACE"},
+		{file: "1\ta\t1\t\\N\n2\tb\t1\t\\N\n3\tc\tx\t\\N\n", options: "REPLACE"},
+		{file: "\ufeffid;name;n;day\r\n1;\"a;\r\n\"\"b\";2;NULL\r\n2;\"NULL\";3;2024-05-06\r\n", options: ` FIELDS TERMINATED BY ';' ENCLOSED BY '"' LINES TERMINATED BY '\r\n' IGNORE 1 ROWS`},
+		{file: "\ufeff1,é😀,2,2024-01-01\r\n", options: csv},
+		{file: "junk>1||a||1||2024-01-01##skipped##>2||b||2||\\N##", options: " FIELDS TERMINATED BY 0x7c7c LINES STARTING BY '>' TERMINATED BY b'0010001100100011'"},
+		{file: "1§a§1§\\N\n", options: " FIELDS TERMINATED BY '§'"},
+		{file: "1,caf\xe9,1,\\N\n", options: " CHARACTER SET latin1" + csv},
+		{file: "1,caf\xe9s,1,\\N\n", options: csv},
+		{file: "1,a,1,\\N\n2,M\xfcnchen,1,\\N\n", options: csv},
+		{file: "1,\x95\x5c\x83\x5c,1,\\N\n", options: " CHARACTER SET sjis" + csv},
+		{file: "1,é,1,\\N\n", options: " CHARACTER SET binary" + csv},
+		{file: "1,é,1,\\N\n", options: " CHARACTER SET utf8mb3" + csv},
+		{file: "1", options: " CHARACTER SET nothing"},
+		{file: "1", options: " FIELDS ENCLOSED BY 'ab'"},
+		{file: "1", options: " (nothing)"},
+		{file: "1", options: " (id) SET n = nothing"},
+		{file: "a,x,1,02/01/2024\nB,y,2\n", options: csv + " (name, @skip, id, @v) SET day = STR_TO_DATE(@v, '%d/%m/%Y'), n = id * 2"},
+		{file: "1,A\n2,\n3,\\N\n", options: csv + " (@skip, @v) SET id = @skip + 100, name = IF(@v = 'a', 'same', NULLIF(@v, ''))"},
+		{file: "1,5\n2,x\n3,\\N\n", options: csv + " (@skip, @v) SET id = @skip, n = @v"},
+		{file: "1, a ,2\n2,é,3\n", options: csv + " (id, name, n) SET name = TRIM(name), n = n * 10 + id"},
+		{file: "4\n5\n", options: " (n) SET id = n + 1, name = (SELECT MAX(code) FROM parent)"},
+		{file: "a\nb\nc\n", options: " (name) SET id = (@counter := @counter + 1)"},
+		{file: "a\n", options: " (name)"},
+		{file: "a\n", options: "REPLACE (name)"},
+	} {
+		sql := into + "sharded" + c.options
+		if rest, ok := strings.CutPrefix(c.options, "REPLACE"); ok {
+			sql = "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE sharded" + rest
+		}
+		if c.mode == "" {
+			c.mode = "DEFAULT"
+		}
+		w.exec(t, "DELETE FROM sharded", "SET @v = NULL, @skip = NULL, @counter = 0, sql_mode = "+c.mode)
+		w.same(t, c.file, sql, "SHOW WARNINGS", "SELECT * FROM sharded ORDER BY id, n", "SELECT @v, @skip, @counter")
+	}
+	w.exec(t, "SET sql_mode = DEFAULT", "DELETE FROM sharded")
+	w.same(t, "1\ta\t1\t\\N\n", "SELECT 1; "+into+"sharded; SELECT ROW_COUNT(), 'what follows a load survives its file'")
+	w.same(t, "1\t1.005\tb\t2024-01-01 10:00:00\t1e3\té\tA\t24\t\\N\ta,b\n2\n3"+strings.Repeat("\t\\N", 9)+"\n4"+strings.Repeat("\t", 9)+"\n",
+		into+"typed", "SELECT * FROM typed ORDER BY id")
+}
+
+func testKinds(t *testing.T, w *twins, c *harness.Cluster) {
+	const file = "1\ta\t10\t\\N\n2\tb\t20\n1\tc\t10\t\\N\n3\td\t30\tx\n"
+	w.exec(t, "DELETE FROM sharded", "CREATE TEMPORARY TABLE passing"+columns)
+	for _, table := range []string{"everywhere", "shop.plain", "child", "passing"} {
+		w.same(t, file, into+table, "SHOW WARNINGS", "SELECT * FROM "+table+" ORDER BY id")
+	}
+	w.same(t, "1\ta\t10\t\\N\n2\tb\t20\n", into+"seen", "SELECT * FROM sharded ORDER BY id")
+	w.same(t, file, into+"nothing")
+	for i, shard := range c.Shards {
+		got := fmt.Sprint(harness.Query(t, shard.DB, "SELECT (SELECT COUNT(*) FROM everywhere), (SELECT SUM(n) FROM child) <=> (SELECT SUM(code) FROM parent)"))
+		if got != "[[3 1]]" {
+			t.Errorf("shard %d: global rows, and whether children are with their parents: %s", i, got)
+		}
+	}
+	w.same(t, "a\nb\nc\n", into+"serial (name)", "SHOW WARNINGS", "SELECT LAST_INSERT_ID()", "SELECT id, name, up, n FROM serial ORDER BY id")
+	w.same(t, "50\tx\ty\t1\n\\N\tx\ty\t1\n0\tx\ty\t1\n", into+"serial (id, name, up, n)", "SELECT LAST_INSERT_ID()", "SELECT id, name, up, n FROM serial ORDER BY id")
+	w.same(t, "8\n9\n", "BEGIN", into+"sharded (id)", "SELECT COUNT(*) FROM sharded", "ROLLBACK", "SELECT COUNT(*) FROM sharded")
+	w.same(t, "8\n9\n", "LOCK TABLES sharded WRITE", into+"sharded (id)", into+"plain (id)", "UNLOCK TABLES", "SELECT COUNT(*) FROM sharded")
+}
+
+// testRandomFiles loads files that are mostly separators, under every kind of format.
+func testRandomFiles(t *testing.T, w *twins) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(all ...string) string { return all[random.IntN(len(all))] }
+	for range 120 {
+		var file strings.Builder
+		for range random.IntN(50) {
+			file.WriteString(pick("a", "b", "N", "NULL", "n", "0", "é", ",", ",", ",,", ";", "\n", "\n", "\r\n", `"`, `"`, `""`, `\`, `\N`, "'", ">", " "))
+		}
+		format := fmt.Sprintf("FIELDS TERMINATED BY '%s' ENCLOSED BY '%s' ESCAPED BY '%s' LINES STARTING BY '%s' TERMINATED BY '%s' IGNORE %s LINES",
+			pick(",", ",", ",,", ",;", `\n`), pick("", `"`, `"`), pick("", `\\`, `\\`, `"`), pick("", "", "", ">", ",,"), pick(`\n`, `\n`, `\r\n`, ",", ""), pick("0", "0", "1"))
+		w.exec(t, "DELETE FROM texts")
+		w.same(t, file.String(), into+"texts "+format, "SHOW WARNINGS", "SELECT a, b, c FROM texts ORDER BY a, HEX(b), c")
+	}
+}
+
+func testLongFile(t *testing.T, w *twins) {
+	var file strings.Builder
+	for i := 1; i <= 40000; i++ {
+		switch {
+		case i%15000 == 0:
+			fmt.Fprintf(&file, "name\tx%d\n", i)
+		case i == 20000:
+			file.WriteString("short\n")
+		default:
+			fmt.Fprintf(&file, "name\t%d\n", i)
+		}
+	}
+	const summary = "SELECT COUNT(*), SUM(n), COUNT(DISTINCT at) FROM serial"
+	w.exec(t, "TRUNCATE serial")
+	w.same(t, file.String(), into+"serial (name, n)", "SHOW WARNINGS", summary, "SELECT LAST_INSERT_ID(), MAX(id) FROM serial")
+	// It fails after a batch has gone to every shard, and before the file has ended.
+	w.same(t, strings.Repeat("a\t1\n", 17000)+"a\tx\n"+strings.Repeat("a\t1\n", 100000), "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE serial (name, n)", summary)
+}
+
+func testRefusals(t *testing.T, w *twins, c *harness.Cluster) {
+	reader := c.Login(codec.CapLocalFiles)
+	reader.User, reader.Password = "reader", "reader"
+	w.exec(t, "DELETE FROM child", "DELETE FROM sharded", "CREATE TRIGGER peek BEFORE INSERT ON plain FOR EACH ROW BEGIN DO 1; SET NEW.name = @v; END")
+	for _, r := range []struct {
+		conn      *wire.Conn
+		sql, file string
+		want      string
+	}{
+		{harness.Dial(t, c.Login(0)), into + "sharded", "", map[bool]string{false: "3948", true: "4166"}[w.mariaDB]},
+		{harness.Dial(t, reader), into + "sharded (id)", "1\n", "1142"},
+		{w.proxy, into + "mysql.user", "", "denied"},
+		{w.proxy, into + "sharded (id) SET name = (SELECT MAX(user) FROM mysql.user)", "1\n", "denied"},
+		{w.proxy, "LOAD DATA INFILE 'f' INTO TABLE sharded", "", "1235"},
+		{w.proxy, into + "sharded FIELDS TERMINATED BY ''", "", "1235"},
+		{w.proxy, into + "sharded CHARACTER SET utf16", "", "1235"},
+		{w.proxy, into + "sharded (id, n) SET n = n + 1", "1\t1\n2\t1.5\n", "1235"},
+		{w.proxy, into + "child (id, n)", "1\t10\n2\t99\n", "1235"},
+		{w.proxy, into + "plain (id, @v)", "1\t1\n", "1235"},
+	} {
+		if got := answer(r.conn, r.file, r.sql); !strings.Contains(got, r.want) {
+			t.Errorf("%s: got %s, want %s", r.sql, got, r.want)
+		}
+	}
+	w.same(t, "", "SELECT COUNT(*) FROM child", "SELECT COUNT(*) FROM sharded")
+}
