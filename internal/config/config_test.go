@@ -109,7 +109,7 @@ func TestSampleFileAsPeopleSaveIt(t *testing.T) {
 	windows := strings.ReplaceAll(string(raw), "\n", "\r\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	for _, text := range []string{windows, "\ufeff" + windows, wide} {
-		got, err := Parse("config.toml", []byte(text))
+		got, err := Parse(want.Path, []byte(text))
 		equal(t, err, nil)
 		equal(t, got, want)
 	}
