@@ -70,7 +70,7 @@ func (r *rig) start(ctx context.Context) (err error) {
 func (r *rig) startServers() error {
 	for i := range r.hosts {
 		opts := sandbox.Options{Flags: []string{
-			"--innodb-buffer-pool-size=512M", "--innodb-flush-log-at-trx-commit=0",
+			"--innodb-buffer-pool-size=512M", "--innodb-flush-log-at-trx-commit=0", "--local-infile=ON",
 			"--loose-innodb-redo-log-capacity=512M", "--max-prepared-stmt-count=1000000", fmt.Sprint("--max-connections=", 2*maxClients),
 		}}
 		if sandbox.DefaultFlavor() == sandbox.MariaDB {
@@ -153,7 +153,7 @@ func (r *rig) startCaracal(ctx context.Context) (*target, error) {
 		}
 		shards = append(shards, hostName(host)+"/"+name)
 	}
-	documents = append(documents, sandbox.DatabaseTOML(database, shards, `sbtest1 = { key = "id", rule = "mod" }`+reportLayout))
+	documents = append(documents, sandbox.DatabaseTOML(database, shards, `sbtest1 = { key = "id", rule = "mod" }`+reportLayout+loadLayout))
 	proxy, err := sandbox.StartProxy(r.binary, append(documents, r.config...)...)
 	if err != nil {
 		return nil, err

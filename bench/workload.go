@@ -37,6 +37,8 @@ var workloads = []workload{
 	{name: "read_write", drive: script("oltp_read_write"), modes: []string{text}, clients: []int{32}},
 	{name: "write_only", drive: script("oltp_write_only"), modes: []string{text}, clients: []int{32}},
 	{name: "stream", drive: stream},
+	{name: "load_insert", drive: loadOf(byInserts)},
+	{name: "load_data", drive: loadOf(byLoadData)},
 	{name: "top_n", drive: reportOf(topN), reports: true},
 	{name: "grouped_report", drive: reportOf(groupedReport), reports: true},
 	{name: "count_distinct", drive: reportOf(countDistinct), reports: true},
