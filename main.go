@@ -25,7 +25,7 @@ func main() {
 		Short:        "Caracal makes many MySQL servers look like one",
 		SilenceUsage: true,
 	}
-	root.AddCommand(serveCommand(), checkCommand(), versionCommand())
+	root.AddCommand(serveCommand(), checkCommand(), locateCommand(), verifyCommand(), versionCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

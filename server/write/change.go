@@ -103,7 +103,7 @@ func (c *changing) keep(columns []codec.Column, cells [][]byte) error {
 			return err
 		}
 		if i == c.target.Locator.Key {
-			shard = storedShard(c.target.Table, text)
+			shard = StoredShard(c.target.Table, text)
 		}
 	}
 	if c.seen != nil {

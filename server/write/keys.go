@@ -56,7 +56,7 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 	for n := 0; n < len(cells) && err == nil; n++ {
 		i := doubtful[n]
 		if keys[i], err = carry.Of(table.Key).AppendLiteral(nil, cells[n]); table.Placer != nil {
-			if shards[i] = storedShard(table, cells[n]); shards[i] == unknown {
+			if shards[i] = StoredShard(table, cells[n]); shards[i] == unknown {
 				err = errUnplaceable(table)
 			}
 		}
@@ -84,8 +84,8 @@ func errUnplaceable(table *catalog.Table) error {
 	return codec.Refuse("a value of %s.%s cannot be placed; give the key as valid text of the column's character set", table.Name, table.Key.Name)
 }
 
-// storedShard returns the shard of a key as package carry fetches it, if its rule tells.
-func storedShard(table *catalog.Table, cell []byte) int {
+// StoredShard returns the shard of a key as package carry fetches it, if its rule tells.
+func StoredShard(table *catalog.Table, cell []byte) int {
 	if table.Placer == nil {
 		return unknown
 	}

@@ -1,0 +1,16 @@
+package placement
+
+// AnyColumn returns a key column under which the rule places every key as it
+// does under the real one, or false if the column's type makes a difference.
+func (r Rule) AnyColumn() (Column, bool) {
+	const digits, decimals, secondDecimals = 65, 30, 6 // the most that a server has
+	switch {
+	case r.Type == "mod":
+		return Column{DataType: "decimal", Precision: digits}, true
+	case r.Type != "range":
+		return Column{}, false
+	case len(r.Bounds) > 0 && r.Bounds[0].kind == kindTemporal:
+		return Column{DataType: "datetime", Scale: secondDecimals}, true
+	}
+	return Column{DataType: "decimal", Precision: digits, Scale: decimals}, len(r.Bounds) > 0
+}

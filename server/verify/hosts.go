@@ -1,0 +1,185 @@
+package verify
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/backend/group"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
+)
+
+const (
+	// silence is how long a server may take over its next row. It may have a large table to sort.
+	silence = time.Hour
+	// electionTimeout is how long a host may take to show its primary.
+	electionTimeout = 15 * time.Second
+)
+
+// settings free our statements from the servers' own defaults.
+var settings = map[string]string{
+	"sql_mode": "'" + carry.SQLMode + "'", "time_zone": "'" + carry.TimeZone + "'", "autocommit": "1",
+	"sql_select_limit": "18446744073709551615", "sql_big_selects": "1", "net_write_timeout": "3600", "lock_wait_timeout": "60",
+}
+
+// hosts connects to each host's primary when it is first needed.
+type hosts struct {
+	config *config.Config
+	open   map[string]*sql.DB
+}
+
+func newHosts(cfg *config.Config) *hosts { return &hosts{cfg, map[string]*sql.DB{}} }
+
+func (h *hosts) close() {
+	for _, db := range h.open {
+		_ = db.Close() // nothing was written
+	}
+}
+
+func (h *hosts) of(ctx context.Context, shard catalog.Shard) (*sql.DB, error) {
+	if db := h.open[shard.Host]; db != nil {
+		return db, nil
+	}
+	host := h.config.Hosts[shard.Host]
+	address, err := primaryOf(*host)
+	if err != nil {
+		return nil, err
+	}
+	login := mysql.NewConfig()
+	login.User, login.Passwd, login.Net, login.Addr, login.TLS = host.User, host.Password, address.Network, address.Addr, address.TLS
+	login.Timeout, login.ReadTimeout, login.Logger, login.Params = host.ConnectTimeout, silence, &mysql.NopLogger{}, settings
+	connector, err := mysql.NewConnector(login)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(connector)
+	ctx, cancel := context.WithTimeout(ctx, host.ConnectTimeout)
+	defer cancel()
+	if err := db.PingContext(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot connect to host %s (%s): %w; caracal check says more", host.Name, address.Addr, err), db.Close())
+	}
+	h.open[shard.Host] = db
+	return db, nil
+}
+
+// primaryOf finds a host's primary as a running instance would, but causes no failover.
+func primaryOf(host config.Host) (config.Address, error) {
+	if len(host.Servers) == 1 {
+		return host.Servers[0], nil
+	}
+	log := slog.New(slog.DiscardHandler)
+	loop, err := reactor.Start(0, log)
+	if err != nil {
+		return config.Address{}, err
+	}
+	defer loop.Stop() //nolint:errcheck // its work is done
+	host.AutoFailover, host.MinConnections = false, 0
+	watched := backend.NewHost(&host, []*reactor.Loop{loop}, loop, log)
+	defer watched.Close()
+	for start := time.Now(); time.Since(start) < electionTimeout; time.Sleep(20 * time.Millisecond) {
+		status := watched.Status()
+		for i, s := range status.Servers {
+			if s.Primary && (status.Mode == group.Open || status.Mode == group.ReadOnly) {
+				return host.Servers[i], nil
+			}
+		}
+	}
+	return config.Address{}, fmt.Errorf("host %s has no primary that answers; caracal check says more", host.Name)
+}
+
+// catalog reads a database's tables from its first shard.
+func (h *hosts) catalog(ctx context.Context, cfg *config.Database) (*catalog.Database, error) {
+	first := catalog.Build(cfg, nil).Shards[0]
+	var results []catalog.Result
+	for _, query := range catalog.Queries(first.Database) {
+		rows, err := h.all(ctx, first, query)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, rows)
+	}
+	if len(results[0]) == 0 {
+		return nil, fmt.Errorf("%s, the first shard of %s, is missing or hidden from the account; caracal check says more", first.Database, cfg.Name)
+	}
+	return catalog.Build(cfg, results), nil
+}
+
+// all returns the rows of a query that has few.
+func (h *hosts) all(ctx context.Context, shard catalog.Shard, query string) ([][][]byte, error) {
+	db, err := h.of(ctx, shard)
+	if err != nil {
+		return nil, err
+	}
+	return readAll(ctx, db, query)
+}
+
+func (h *hosts) stream(ctx context.Context, shard catalog.Shard, query string) (*cursor, error) {
+	db, err := h.of(ctx, shard)
+	if err != nil {
+		return nil, err
+	}
+	return newCursor(ctx, db, query)
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// cursor reads a result one row at a time. It must be closed.
+type cursor struct {
+	rows *sql.Rows
+	row  [][]byte // nil after the last; a NULL cell is nil
+	err  error
+}
+
+// newCursor returns a cursor on the first row.
+func newCursor(ctx context.Context, q querier, query string) (*cursor, error) {
+	rows, err := q.QueryContext(ctx, query) //nolint:sqlclosecheck,rowserrcheck // the cursor does both
+	if err != nil {
+		return nil, err
+	}
+	c := &cursor{rows: rows}
+	c.next()
+	return c, nil
+}
+
+func (c *cursor) next() {
+	if c.row = nil; !c.rows.Next() {
+		c.err = c.rows.Err()
+		return
+	}
+	columns, _ := c.rows.Columns() // it fails only once the rows are closed
+	row, targets := make([][]byte, len(columns)), make([]any, len(columns))
+	for i := range row {
+		targets[i] = &row[i]
+	}
+	if c.err = c.rows.Scan(targets...); c.err == nil {
+		c.row = row
+	}
+}
+
+func (c *cursor) close() { _ = c.rows.Close() } // err has what matters
+
+func readAll(ctx context.Context, q querier, query string) (rows [][][]byte, _ error) {
+	c, err := newCursor(ctx, q, query)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	for ; c.row != nil; c.next() {
+		rows = append(rows, c.row)
+	}
+	return rows, c.err
+}
+
+func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }

@@ -1,0 +1,137 @@
+// Package verify says where rows belong, and finds those that are elsewhere.
+// It changes no row, and may run while clients write.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/cheggaaa/pb/v3"
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/catalog"
+)
+
+// listed is how many findings are printed for each shard of a table. The rest are counted.
+const listed = 100
+
+// verifier is one run over all tables.
+type verifier struct {
+	*hosts
+	out      io.Writer
+	terminal io.Writer
+	bar      *pb.ProgressBar
+	rows     int64
+	findings int
+	firstSum [][]byte // the checksum of the first copy of the current global table
+
+	// These are about the shard that is being scanned.
+	table *catalog.Table
+	shard catalog.Shard
+	lines []string
+	more  int // findings past those lines
+}
+
+// Run scans every distributed table and prints what it finds, which is an error.
+// A progress bar goes to terminal, unless that is nil.
+func Run(ctx context.Context, cfg *config.Config, out, terminal io.Writer) error {
+	v := &verifier{hosts: newHosts(cfg), out: out, terminal: terminal}
+	defer v.close()
+	tables := 0
+	for _, name := range slices.Sorted(maps.Keys(cfg.Databases)) {
+		db, err := v.catalog(ctx, cfg.Databases[name])
+		if err != nil {
+			return err
+		}
+		for _, v.table = range db.Tables() {
+			if v.table.Kind == catalog.Plain || !v.table.Exists {
+				continue
+			}
+			tables++
+			for _, v.shard = range shardsOf(v.table) {
+				if err := v.scan(ctx); err != nil {
+					return fmt.Errorf("%s: %w", v.subject(), err)
+				}
+			}
+		}
+	}
+	if _, err := fmt.Fprintf(out, "tables: %d, rows: %d, findings: %d\n", tables, v.rows, v.findings); err != nil || v.findings == 0 {
+		return err
+	}
+	return errors.New("the shards are not as the configuration says")
+}
+
+func (v *verifier) subject() string {
+	return fmt.Sprintf("%s.%s on %s", v.table.Database.Name, v.table.Name, place(v.table, v.shard.Index))
+}
+
+// scan checks one shard of a table, and prints its findings once the bar is gone.
+func (v *verifier) scan(ctx context.Context) error {
+	v.lines, v.more = nil, 0
+	err := v.startBar(ctx)
+	switch {
+	case err != nil:
+	case v.table.Err != nil:
+		v.report("%s", v.table.Err.Message)
+	case v.table.Kind == catalog.Global:
+		err = v.compareCopy(ctx)
+	case v.table.Key != nil:
+		err = v.checkRows(ctx)
+	}
+	v.rows += v.bar.Finish().Current()
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok && (e.Number == codec.ErNoSuchTable || e.Number == codec.ErBadField || e.Number == codec.ErBadDB) {
+		v.report("%s; caracal check compares the shards' schemas", e.Message)
+		err = nil
+	}
+	if v.findings += len(v.lines) + v.more; v.more > 0 {
+		v.lines = append(v.lines, fmt.Sprintf("and %d more", v.more))
+	}
+	for _, line := range v.lines {
+		if _, err := fmt.Fprintf(v.out, "%s: %s\n", v.subject(), line); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// startBar makes the bar that counts the shard's rows. Its total is the server's estimate.
+func (v *verifier) startBar(ctx context.Context) error {
+	if v.bar = pb.Full.New(0); v.terminal == nil {
+		return nil
+	}
+	rows, err := v.all(ctx, v.shard, fmt.Sprintf("SHOW TABLE STATUS FROM %s WHERE Name = _utf8mb4 X'%x'", quote(v.shard.Database), v.table.Name))
+	for _, row := range rows {
+		const estimate = 4
+		total, _ := strconv.ParseInt(string(row[estimate]), 10, 64) // NULL counts as 0
+		v.bar.SetTotal(total)
+	}
+	v.bar.Set("prefix", v.subject()).Set(pb.CleanOnFinish, true).SetWriter(v.terminal).Start()
+	return err
+}
+
+// count notes that rows were read.
+func (v *verifier) count(rows int64) {
+	if read := v.bar.Add64(rows).Current(); read > v.bar.Total() {
+		v.bar.SetTotal(read)
+	}
+}
+
+// overflows counts a finding that would not be printed, and so is not worth looking into.
+func (v *verifier) overflows() bool {
+	if len(v.lines) < listed {
+		return false
+	}
+	v.more++
+	return true
+}
+
+func (v *verifier) report(format string, args ...any) {
+	v.lines = append(v.lines, fmt.Sprintf(format, args...))
+}

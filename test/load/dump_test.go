@@ -1,0 +1,83 @@
+package load
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+// TestDump restores a dump, in which children come before their parents, and dumps it again.
+func TestDump(t *testing.T) {
+	source, name := harness.Reference(t), harness.NewDatabase(t, harness.Reference(t))
+	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: `
+a_lines = { key = "order_id", parent = "b_orders.id" }
+b_orders = { key = "customer_id", parent = "customers.id" }
+customers = { key = "id" }
+products = { global = true }`})
+	harness.Exec(t, harness.Open(t, source.DSN(name)),
+		"CREATE TABLE customers (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(40), photo BLOB, seen TIMESTAMP(3) NULL, score FLOAT, flags BIT(9), more JSON)",
+		"CREATE TABLE products (id INT PRIMARY KEY, price DECIMAL(8,2), twice DECIMAL(9,2) AS (price * 2))",
+		"CREATE TABLE b_orders (id BIGINT AUTO_INCREMENT PRIMARY KEY, customer_id INT NOT NULL, FOREIGN KEY (customer_id) REFERENCES customers (id))",
+		`CREATE TABLE a_lines (id INT PRIMARY KEY, order_id BIGINT NOT NULL, product_id INT, note TEXT,
+			FOREIGN KEY (order_id) REFERENCES b_orders (id), FOREIGN KEY (product_id) REFERENCES products (id))`,
+		"CREATE TABLE numbers (n INT PRIMARY KEY)", "CREATE VIEW names AS SELECT name FROM customers",
+		"INSERT INTO numbers WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 900) SELECT n FROM r",
+		`INSERT INTO customers SELECT n, CONCAT('O''Né😀\\', n), UNHEX(SHA2(n, 256)), FROM_UNIXTIME(n * 1000.001), n / 8, n, JSON_ARRAY(n, 'é') FROM numbers WHERE n <= 50`,
+		"INSERT INTO products (id, price) SELECT n, n / 4 FROM numbers WHERE n <= 9",
+		"INSERT INTO b_orders SELECT n, n % 50 + 1 FROM numbers WHERE n <= 600",
+		`INSERT INTO a_lines SELECT n, n % 600 + 1, n % 9 + 1, IF(n % 2, NULL, 'two\nlines') FROM numbers`)
+
+	restore := client(t, source.Flavor, "", c.Addr, harness.Database)
+	restore.Stdin = strings.NewReader(output(t, client(t, source.Flavor, "dump", source.Addr, name)))
+	output(t, restore)
+	if out, status := caracal(t, "verify", c.ConfigPath); status != 0 {
+		t.Errorf("verify: %s", out)
+	}
+	for i, shard := range c.Shards {
+		if harness.Query(t, shard.DB, "SELECT COUNT(*) FROM a_lines")[0][0] == "0" {
+			t.Errorf("shard %d got no lines", i)
+		}
+	}
+
+	again := harness.NewDatabase(t, source)
+	restore = client(t, source.Flavor, "", source.Addr, again)
+	restore.Stdin = strings.NewReader(output(t, client(t, source.Flavor, "dump", c.Addr, harness.Database)))
+	output(t, restore)
+	before, after := harness.Open(t, source.DSN(name)), harness.Open(t, source.DSN(again))
+	for _, table := range []string{"customers", "products", "b_orders", "a_lines", "numbers", "names"} {
+		query := "SELECT * FROM " + table + " ORDER BY 1"
+		if got, want := fmt.Sprint(harness.Query(t, after, query)), fmt.Sprint(harness.Query(t, before, query)); got != want {
+			t.Errorf("%s:\n got %.300s\nwant %.300s", table, got, want)
+		}
+	}
+}
+
+// client returns the command of the servers' own client, or of its "dump" program, with default options.
+func client(t *testing.T, flavor sandbox.Flavor, suffix, address, database string) *exec.Cmd {
+	t.Helper()
+	programs, err := sandbox.Install(flavor)
+	program := programs.Client + suffix
+	if flavor == sandbox.MariaDB && suffix != "" {
+		program, err = sandbox.Tool("mariadb-dump", "mariadb-client")
+	}
+	harness.Must(t, err)
+	host, port, err := net.SplitHostPort(address)
+	harness.Must(t, err)
+	return exec.CommandContext(t.Context(), program, "--no-defaults", "--protocol=tcp", "-h"+host, "-P"+port, "-u"+sandbox.User, "-p"+sandbox.Password, database)
+}
+
+func output(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v: %s", cmd.Path, err, &complaints)
+	}
+	return string(out)
+}
