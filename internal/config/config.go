@@ -206,7 +206,11 @@ type Sequence struct {
 // Rule is a way of placing rows by their key.
 type Rule struct {
 	Name string
-	Type string // RuleMod, RuleHash or RuleRange
+	Type string // RuleMod, RuleHash, RuleRange or a type of package partition
+	// Params holds the keys of a type of package partition, as decoded.
+	Params map[string]any
+	// OneSpelling is the table's promise that text keys which compare equal are identical.
+	OneSpelling bool
 	// Bounds holds a range rule's first value for each shard after the first,
 	// strictly rising. They are all numbers (int64 or float64), or all
 	// time.Time, in UTC with the wall clock as written.

@@ -7,8 +7,11 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/caracal-proxy/caracal/internal/partition"
 )
 
 // layout reads the databases, which refer to hosts and rules and must not overlap.
@@ -151,7 +154,12 @@ func (l *layout) findRule(s *section, name string, shards int) Rule {
 	case rule.Bounds != nil && shards > 0 && len(rule.Bounds) != shards-1:
 		s.fail("rule", "rules.%s has %d bounds, but %d shards need %d: the first value of each shard after the first",
 			name, len(rule.Bounds), shards, shards-1)
+	case rule.Params != nil && shards > 0:
+		if _, fault := partition.New(partition.Spec{Type: rule.Type, Params: rule.Params}, shards, time.Now); fault != nil {
+			s.fail("rule", "rules.%s.%v", name, fault)
+		}
 	}
+	rule.OneSpelling = s.bool("one_spelling", false)
 	return rule
 }
 

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/big"
 	"time"
+
+	"github.com/caracal-proxy/caracal/internal/partition"
 )
 
 // readRules returns the file's rules and the built-in ones.
@@ -16,17 +18,34 @@ func readRules(all *section) map[string]Rule {
 		if !s.has("type") {
 			s.fail("type", `is missing; write type = "range", "mod" or "hash"`)
 		}
-		rule := Rule{Name: name, Type: s.choice("type", RuleRange, RuleMod, RuleHash)}
+		rule := Rule{Name: name, Type: s.choice("type", append([]string{RuleRange, RuleMod, RuleHash}, partition.Types()...)...)}
 		switch hasBounds := s.has("bounds"); {
 		case s.failed["type"]:
 		case rule.Type == RuleRange:
 			rule.Bounds = readBounds(s)
 		case hasBounds:
 			s.fail("bounds", `only a range has bounds; remove them or write type = "range"`)
+		case partition.Keys(rule.Type) != nil:
+			rule.Params = readParams(s, rule.Type)
 		}
 		rules[name] = rule
 	}
 	return rules
+}
+
+// readParams returns the keys of one of Mycat's functions, or nil if they are wrong.
+func readParams(s *section, typ string) map[string]any {
+	params := map[string]any{}
+	for _, key := range partition.Keys(typ) {
+		if value, ok := s.get(key); ok {
+			params[key] = value
+		}
+	}
+	if _, fault := partition.New(partition.Spec{Type: typ, Params: params}, maxParts, time.Now); fault != nil {
+		s.fail(fault.Key, "%s", fault.Text)
+		return nil
+	}
+	return params
 }
 
 // readBounds returns nil if the bounds are wrong.

@@ -52,7 +52,7 @@ func (db *Database) list(c *config.Table) {
 }
 
 func ruleOf(c config.Rule) *placement.Rule {
-	rule := &placement.Rule{Type: c.Type}
+	rule := &placement.Rule{Type: c.Type, Params: c.Params, OneSpelling: c.OneSpelling}
 	for _, bound := range c.Bounds {
 		var v placement.Value
 		switch bound := bound.(type) {

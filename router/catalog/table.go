@@ -69,6 +69,9 @@ func (t *Table) Column(name string) *Column { return t.columns[strings.ToLower(n
 // IsKey reports whether name, in any case, is that of the table's shard key.
 func (t *Table) IsKey(name string) bool { return t.KeyName != "" && strings.EqualFold(name, t.KeyName) }
 
+// KeysTogether reports whether rows with equal shard keys always lie on one shard.
+func (t *Table) KeysTogether() bool { return t.Placer == nil || t.Placer.Together() }
+
 // AutoIncrement returns the table's AUTO_INCREMENT column, or nil.
 func (t *Table) AutoIncrement() *Column {
 	for _, c := range t.Columns {

@@ -157,7 +157,7 @@ func tableColumns(s *resolve.Source) []*catalog.Column {
 // would mostly meet the rows. Only with the shard key is it sure to be unique.
 func keyOf(t *catalog.Table) []catalog.IndexPart {
 	switch {
-	case t == nil || t.Primary == nil:
+	case t == nil || t.Primary == nil || !t.KeysTogether():
 		return nil
 	case t.Key == nil || t.Primary.Covers(t.Key) || t.Key.Nullable || t.Key.Length > longestKey:
 		return t.Primary.Parts

@@ -25,7 +25,11 @@ type Placer struct {
 
 	ruleType string
 	bounds   []key
+	function *functionRule // the rule, if it is one
 }
+
+// NoShard is what Write and Stored return for a key that the rule gives to no shard.
+const NoShard = -1
 
 // New returns the Placer for a key column under a rule, or a refusal that says
 // why the rule cannot place such a column. It is also the check to make before
@@ -39,19 +43,28 @@ func New(r Rule, c Column, shards int) (*Placer, *codec.Error) {
 	if p.bounds, err = column.bounds(r.Bounds, shards); err != nil {
 		return nil, err
 	}
-	if p.rule, err = newRule(r.Type, p.bounds, &p.column, shards); err != nil {
+	if p.rule, err = newRule(r, p.bounds, c, &p.column, shards); err != nil {
 		return nil, err
 	}
+	p.function, _ = p.rule.(*functionRule)
 	return p, nil
 }
 
 // All returns every shard of the table.
 func (p *Placer) All() Set { return p.all }
 
+// Together reports whether rows with equal keys always lie on one shard.
+func (p *Placer) Together() bool { return p.function == nil || !p.function.apart }
+
+// Drifts reports whether a key's shard changes with the clock. Write and Stored
+// then say where a new row goes, while an existing one may be anywhere.
+func (p *Placer) Drifts() bool { return p.function != nil && p.function.Drifts }
+
 // Same reports whether keys that are equal in a join of p's column with q's
 // always live on the same shard.
 func (p *Placer) Same(q *Placer) bool {
 	return p.ruleType == q.ruleType && p.shards == q.shards &&
+		p.Together() && q.Together() && (p.function == nil || p.function.same(q.function)) &&
 		p.column.class == q.column.class && p.column.fold == q.column.fold &&
 		slices.EqualFunc(p.bounds, q.bounds, func(a, b key) bool { return a.compare(b) == 0 })
 }
@@ -64,7 +77,7 @@ func (p *Placer) Same(q *Placer) bool {
 // parameters do. One with a COLLATE clause, or from a user variable, does not.
 func (p *Placer) Equal(v Value) Set {
 	if k, ok := p.column.plain(v); ok {
-		return Of(p.rule.shard(k))
+		return p.equal(k)
 	}
 	in, ok := p.column.compared(v)
 	if !ok {
@@ -92,7 +105,7 @@ func (p *Placer) In(values []Value) Set {
 // KeepsOrder reports whether a range with one end can rule out a shard.
 func (p *Placer) KeepsOrder() bool {
 	_, ok := p.rule.(rangeRule)
-	return ok
+	return ok || p.function != nil && p.function.Ordered()
 }
 
 // End is one end of a range. The zero End is a missing one.
@@ -130,10 +143,13 @@ func (p *Placer) Range(lo, hi End) Set {
 // The caller resolves DEFAULT, and the NULL or 0 that asks for AUTO_INCREMENT.
 func (p *Placer) Write(v Value) (shard int, sure bool) {
 	if k, ok := p.column.plain(v); ok {
-		return p.rule.shard(k), true
+		return p.place(k)
 	}
 	in, ok := p.column.assigned(v)
-	if !ok {
+	switch {
+	case ok && in.lo.compare(in.hi) == 0:
+		return p.place(in.lo)
+	case !ok || p.function != nil: // one of the keys might have no shard
 		return 0, false
 	}
 	shards := p.between(in.lo, in.hi)
@@ -142,19 +158,36 @@ func (p *Placer) Write(v Value) (shard int, sure bool) {
 
 // Stored returns the shard of a value read from the key column: Null, a String
 // from a text row, or a number or date from a binary one. Read text in a charset
-// that loses nothing. It fails for text that is not valid in its charset.
+// that loses nothing. It fails for text that is not valid in its charset, and with
+// NoShard for a key that has none.
 func (p *Placer) Stored(v Value) (shard int, ok bool) {
 	k, ok := p.column.stored(v)
 	if !ok {
 		return 0, false
 	}
-	return p.rule.shard(k), true
+	return p.place(k)
+}
+
+func (p *Placer) place(k key) (shard int, ok bool) {
+	shard = max(p.rule.shard(k), NoShard)
+	return shard, shard != NoShard
+}
+
+// equal returns the shards of the rows whose key equals k.
+func (p *Placer) equal(k key) Set {
+	if p.function == nil {
+		return Of(p.rule.shard(k))
+	}
+	if shards, ok := p.function.equal(k); ok {
+		return shards
+	}
+	return p.all
 }
 
 // between returns the shards of the keys from lo to hi, both included.
 func (p *Placer) between(lo, hi key) Set {
 	if lo.compare(hi) == 0 {
-		return Of(p.rule.shard(lo))
+		return p.equal(lo)
 	}
 	if shards, ok := p.rule.between(lo, hi); ok {
 		return shards
@@ -163,9 +196,13 @@ func (p *Placer) between(lo, hi key) Set {
 		return p.all
 	}
 	// A run much longer than the number of shards reaches nearly all of them.
+	run := 2*p.shards + 8
+	if p.function != nil {
+		run = max(run, p.function.Run)
+	}
 	var shards Set
-	for range 2*p.shards + 8 {
-		shards = shards.Union(Of(p.rule.shard(lo)))
+	for range run {
+		shards = shards.Union(p.equal(lo))
 		if lo.compare(hi) == 0 || shards.Count() == p.shards {
 			return shards
 		}

@@ -11,21 +11,25 @@ import (
 
 // Rule is a placement rule as configured.
 type Rule struct {
-	Type   string  // "hash", "mod" or "range"
-	Bounds []Value // for "range": the first key of shards 1, 2, ...
+	Type   string         // "hash", "mod", "range" or a type of package partition
+	Bounds []Value        // for "range": the first key of shards 1, 2, ...
+	Params map[string]any // for a type of package partition
+	// OneSpelling promises that text keys which the collation calls equal are identical.
+	OneSpelling bool
 }
 
 // rule maps keys to shards. What a rule answers is stored in where rows lie,
 // so it must never change.
 type rule interface {
+	// shard is negative for a key that has none.
 	shard(k key) int
 	// between returns the shards of the keys from lo to hi, or false if the
 	// rule scatters neighbouring keys.
 	between(lo, hi key) (Set, bool)
 }
 
-func newRule(name string, bounds []key, t *keyType, shards int) (rule, *codec.Error) {
-	switch name {
+func newRule(r Rule, bounds []key, c Column, t *keyType, shards int) (rule, *codec.Error) {
+	switch r.Type {
 	case "hash":
 		return hashRule{class: t.class, fold: t.fold, shards: shards}, nil
 	case "mod":
@@ -39,7 +43,7 @@ func newRule(name string, bounds []key, t *keyType, shards int) (rule, *codec.Er
 		}
 		return rangeRule(bounds), nil
 	}
-	return nil, refuse("the rule type "+name, "use hash, mod or range")
+	return newFunctionRule(r, c, t, shards)
 }
 
 // modRule is |key| mod the number of shards.

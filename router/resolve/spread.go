@@ -126,7 +126,7 @@ func (p Part) Separates(columns []Column) bool {
 		for c.Source != nil && c.Source.Kind == Derived && !c.Source.Nullable && !c.Source.Inner.recursive {
 			c = c.Source.origin(c.Name)
 		}
-		return c.IsKey() && !c.Source.Nullable && slices.Contains(p.Homes, c.Source)
+		return c.IsKey() && c.Source.Table.KeysTogether() && !c.Source.Nullable && slices.Contains(p.Homes, c.Source)
 	})
 }
 

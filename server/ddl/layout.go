@@ -111,7 +111,7 @@ func (s *statement) rule(entry *config.Table) *config.Rule {
 }
 
 func sameRule(a, b *config.Rule) bool {
-	return a != nil && b != nil && a.Type == b.Type && reflect.DeepEqual(a.Bounds, b.Bounds)
+	return a != nil && b != nil && a.Type == b.Type && reflect.DeepEqual(a.Bounds, b.Bounds) && reflect.DeepEqual(a.Params, b.Params)
 }
 
 // checkForeignKeys refuses a key whose parent row may lie on another shard. It

@@ -103,7 +103,9 @@ func (c *changing) keep(columns []codec.Column, cells [][]byte) error {
 			return err
 		}
 		if i == c.target.Locator.Key {
-			shard = StoredShard(c.target.Table, text)
+			if shard = StoredShard(c.target.Table, text); shard != unknown && c.target.Table.Placer.Drifts() {
+				shard = unknown
+			}
 		}
 	}
 	if c.seen != nil {

@@ -81,7 +81,7 @@ func pick[T any](all []T, indexes []int) []T {
 }
 
 func errUnplaceable(table *catalog.Table) error {
-	return codec.Refuse("a value of %s.%s cannot be placed; give the key as valid text of the column's character set", table.Name, table.Key.Name)
+	return codec.Refuse("a value of %s.%s has no shard; give a key that the table's rule covers, as valid text of the column's character set", table.Name, table.Key.Name)
 }
 
 // StoredShard returns the shard of a key as package carry fetches it, if its rule tells.
