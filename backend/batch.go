@@ -9,10 +9,13 @@ import (
 )
 
 const (
-	maxBatch     = 32
-	batchBudget  = 8 * time.Millisecond  // the expected cost of one batch's statements
-	stallAfter   = 50 * time.Millisecond // without a further reply
-	maxSmallSize = 32 << 10              // of one reply
+	maxBatch    = 32
+	batchBudget = 8 * time.Millisecond  // the expected cost of one batch's statements
+	stallAfter  = 50 * time.Millisecond // without a further reply
+	maxHold     = time.Millisecond      // of a batch that waits to grow
+
+	holdShare    = 2        // see batch.ripe
+	maxSmallSize = 32 << 10 // of one reply
 )
 
 // Sink takes the parts of a reply.
@@ -51,11 +54,13 @@ const (
 type batcher struct {
 	forming  []*batch // one for each session state
 	finished []*batch // for reuse
+	sent     int      // statements in batches that have not been answered
 	inFlight int      // batches, and reads that could have been in one
 }
 
 type batch struct {
 	pool     *Pool
+	holder   *reactor.Task // its task, while that waits for it to grow
 	state    *State
 	requests []*Request // nil where one has left
 	shapes   []*Shape   // of the requests that were sent
@@ -76,6 +81,7 @@ func (p *Pool) Batch(t *reactor.Task, r *Request) bool {
 		if b.cost += r.Shape.cost; len(b.requests) == maxBatch || b.cost >= batchBudget {
 			b.seal()
 		}
+		b.nudge()
 		for r.verdict == undecided && t.Err() == nil {
 			_ = t.Wait(reactor.Never) // the batch has the deadlines
 		}
@@ -127,10 +133,43 @@ func (b *batch) seal() {
 	}
 }
 
+// ripe reports whether the batch is worth its write. Under load a turn brings
+// only a few statements, so a batch grows until it is a fair share of what the
+// server is still working on. That costs a statement a fraction of one round
+// trip, and nothing if the server has little to do.
+func (b *batch) ripe() bool {
+	return len(b.requests)*holdShare >= b.pool.batches.sent || len(b.requests) >= maxBatch || b.cost >= batchBudget
+}
+
+func (b *batch) hold(t *reactor.Task) {
+	if b.ripe() {
+		return
+	}
+	b.holder = t
+	for deadline := reactor.After(maxHold); !b.ripe() && t.Wait(deadline) == nil; {
+		t.Yield() // for the rest of this turn's statements
+	}
+	b.holder = nil
+}
+
+func (b *batch) nudge() {
+	if b.holder != nil && b.ripe() {
+		b.holder.Wake()
+	}
+}
+
+func (all *batcher) answered(statements int) {
+	all.sent -= statements
+	for _, b := range all.forming {
+		b.nudge()
+	}
+}
+
 // Run sends the batch at the end of the turn, and deals out the replies.
 func (b *batch) Run(t *reactor.Task) {
 	defer b.finish()
 	t.Yield()
+	b.hold(t)
 	c, err := b.pool.Borrow(t, Need{State: b.state})
 	if b.seal(); err != nil {
 		return
@@ -140,10 +179,13 @@ func (b *batch) Run(t *reactor.Task) {
 		return
 	}
 	start := reactor.Now()
+	b.pool.batches.sent += len(b.shapes)
 	for i := 0; c.Pending() > 0; i++ {
 		if !b.receive(t, c, i) {
+			b.pool.batches.answered(len(b.shapes) - i)
 			return
 		}
+		b.pool.batches.answered(1)
 	}
 	if n := len(b.shapes); n > 0 {
 		each := reactor.Now().Sub(start) / time.Duration(n)
