@@ -3,16 +3,12 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
-	"os/signal"
 	"runtime"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/caracal-proxy/caracal/internal/config"
-	"github.com/caracal-proxy/caracal/server"
 	"github.com/caracal-proxy/caracal/server/check"
 )
 
@@ -44,21 +40,6 @@ func withConfig(command *cobra.Command, run func(*config.Config, []string) error
 	return command
 }
 
-func serveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "serve", Short: "Run the proxy", Args: cobra.NoArgs}
-	return withConfig(command, func(cfg *config.Config, _ []string) error {
-		stop := make(chan os.Signal, 1)
-		signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
-		log := newLogger(&cfg.Server)
-		s, err := server.Start(cfg, log)
-		if err != nil {
-			return err
-		}
-		log.Info("stopping", "signal", (<-stop).String())
-		return s.Stop()
-	})
-}
-
 func checkCommand() *cobra.Command {
 	command := &cobra.Command{Use: "check", Short: "Check the configuration, the servers and the shards' schemas", Args: cobra.NoArgs}
 	return withConfig(command, func(cfg *config.Config, _ []string) error { return check.Run(command.Context(), cfg, os.Stdout) })
@@ -71,12 +52,4 @@ func versionCommand() *cobra.Command {
 			fmt.Printf("caracal %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
-}
-
-func newLogger(cfg *config.Server) *slog.Logger {
-	options := &slog.HandlerOptions{Level: cfg.LogLevel}
-	if cfg.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"log/slog"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -47,15 +46,6 @@ type member struct {
 
 // Hosts are the configured hosts, by name.
 type Hosts map[string]*Host
-
-// NewHosts starts every host.
-func NewHosts(configs map[string]*config.Host, loops []*reactor.Loop, log *slog.Logger) Hosts {
-	hosts := Hosts{}
-	for i, name := range slices.Sorted(maps.Keys(configs)) {
-		hosts[name] = NewHost(configs[name], loops, loops[i%len(loops)], log)
-	}
-	return hosts
-}
 
 // NewHost makes a host's pools on every loop, and starts its heartbeats on home.
 func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *slog.Logger) *Host {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -18,22 +17,31 @@ type accounts struct {
 	// key takes long to make and few clients need it, so the first one makes it.
 	key func() (*auth.Key, error)
 	// slow admits one costly check at a time, so that logins cannot take every processor.
-	slow reactor.Mutex
+	slow *reactor.Mutex
 }
 
 type account struct {
 	*config.User
-	connections atomic.Int32
+	connections *atomic.Int32 // shared with the user's accounts in other generations
 	// digest is for caching_sha2_password's fast path. With a salted hash it
 	// is learnt from the first full authentication.
 	digest atomic.Pointer[[]byte]
 }
 
-func newAccounts(users map[string]*config.User) *accounts {
-	all := &accounts{byName: map[string]*account{}, key: sync.OnceValues(auth.GenerateKey)}
+// newAccounts keeps what old, which may be nil, has counted and learnt.
+func newAccounts(users map[string]*config.User, old *accounts) *accounts {
+	if old == nil {
+		old = &accounts{key: sync.OnceValues(auth.GenerateKey), slow: &reactor.Mutex{}}
+	}
+	all := &accounts{byName: map[string]*account{}, key: old.key, slow: old.slow}
 	for name, user := range users {
-		a := &account{User: user}
+		a := &account{User: user, connections: &atomic.Int32{}}
 		a.digest.Store(&user.Password.SHA256)
+		if before := old.byName[name]; before != nil && before.User == user {
+			a = before
+		} else if before != nil {
+			a.connections = before.connections
+		}
 		all.byName[name] = a
 	}
 	return all
@@ -44,7 +52,7 @@ func newAccounts(users map[string]*config.User) *accounts {
 // does not tell which names exist.
 func (all *accounts) find(name string, from netip.Addr) *account {
 	a := all.byName[name]
-	if a != nil && (a.Networks == nil || slices.ContainsFunc(a.Networks, func(n netip.Prefix) bool { return n.Contains(from) })) {
+	if a != nil && (a.Networks == nil || within(a.Networks, from)) {
 		return a
 	}
 	nobody := &account{User: &config.User{Password: config.Password{Native: []byte{0}, SHA256: []byte{0}}}}

@@ -2,11 +2,13 @@ package server
 
 import (
 	"errors"
-	"net"
+	"io"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/server/session"
 )
@@ -46,16 +48,16 @@ type client struct {
 	timer reactor.Timer
 	gone  reactor.Instant // when the peer hung up, if it has
 
+	memory budget.Share // for its input and prepared statements
+	packet int          // the size of its latest
+	// In a drain, a client that is leaving is closed between transactions, and
+	// one that is evicted has been disconnected at the deadline.
+	leaving, evicted bool
+
+	generation *generation // the latest that it has seen
 	account    *account
 	session    *session.Session // nil until logged in
 	statements preparedStatements
-}
-
-func peerOf(nc net.Conn) netip.AddrPort {
-	if tcp, ok := nc.RemoteAddr().(*net.TCPAddr); ok {
-		return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap().WithZone(""), tcp.AddrPort().Port())
-	}
-	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0)
 }
 
 func (c *client) local() bool { return c.peer.Port() == 0 }
@@ -68,13 +70,16 @@ func (c *client) host() string {
 }
 
 // open is the client's first task.
-func (c *client) open(t *reactor.Task, nc net.Conn) {
-	socket, err := t.Adopt(nc)
+func (c *client) open(t *reactor.Task, a arrival) {
+	socket, err := t.Adopt(a.Conn)
 	if err != nil {
-		c.worker.server.Log.Warn("cannot take on a client", "error", err)
+		if !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) { // as after a probe of the port
+			c.worker.server.Log.Warn("cannot take on a client", "error", err)
+		}
 		c.forget()
 		return
 	}
+	socket.Unread(a.early)
 	socket.Handler = c
 	c.out = session.Writer{Socket: socket, Patience: c.worker.server.Current().Config.Server.WriteTimeout}
 	c.serve(t, func() error { return c.greet(t) })
@@ -120,63 +125,9 @@ func (c *client) serve(t *reactor.Task, first func() error) {
 		return
 	}
 	socket.Rest()
+	c.packet = 0
+	c.hold(0)
 	c.state, c.task = idle, nil
-}
-
-// receive waits for a whole packet, which is valid until the next is read.
-func (c *client) receive(t *reactor.Task, limit int, deadline reactor.Instant) (payload []byte, err error) {
-	socket := c.out.Socket
-	for {
-		in := socket.Input()
-		size := codec.PacketSize(in)
-		if size > limit+codec.HeaderSize*(limit/codec.MaxFrame+1) {
-			return nil, c.refusePacket(t, limit, deadline)
-		}
-		if size <= len(in) {
-			socket.Consume(size)
-			payload, c.out.Seq, err = codec.JoinPacket(in, c.out.Seq)
-			return payload, err
-		}
-		if c.patientFill(t, deadline) != nil {
-			return nil, errGone
-		}
-	}
-}
-
-func (c *client) patientFill(t *reactor.Task, deadline reactor.Instant) error {
-	if deadline == reactor.Never {
-		deadline = reactor.After(c.out.Patience)
-	}
-	return c.out.Socket.Fill(t, deadline)
-}
-
-// refusePacket reads past a packet that is too long, without keeping it. A
-// client that is still sending would not see the error.
-func (c *client) refusePacket(t *reactor.Task, limit int, deadline reactor.Instant) error {
-	if c.session == nil {
-		c.out.Seq++
-		return codec.Errorf(codec.ErHandshake, "Bad handshake")
-	}
-	socket := c.out.Socket
-	for length, frames := codec.MaxFrame, 0; length == codec.MaxFrame && frames <= 1<<30/codec.MaxFrame; frames++ {
-		for len(socket.Input()) < codec.HeaderSize {
-			if c.patientFill(t, deadline) != nil {
-				return errGone
-			}
-		}
-		length, c.out.Seq = codec.Header(socket.Input())
-		c.out.Seq++
-		left := codec.HeaderSize + length
-		for len(socket.Input()) < left {
-			left -= len(socket.Input())
-			socket.Consume(len(socket.Input()))
-			if c.patientFill(t, deadline) != nil {
-				return errGone
-			}
-		}
-		socket.Consume(left)
-	}
-	return codec.Errorf(codec.ErNetPacketTooLarge, "Got a packet bigger than %d bytes; split the statement, or raise server.max_packet", limit)
 }
 
 // logIn starts the session of an authenticated client.
@@ -186,7 +137,7 @@ func (c *client) logIn(t *reactor.Task, a *account, database string, collation u
 	}
 	c.account = a
 	login := session.Login{ID: c.id, User: a.User, Host: c.host(), Collation: collation, Capabilities: c.out.Capabilities}
-	s, err := session.New(t, c.worker.server.Current(), login, database)
+	s, err := session.New(t, c.generation.Cluster, login, database)
 	if err != nil {
 		return err
 	}
@@ -225,13 +176,18 @@ func (c *client) close(t *reactor.Task, last error) {
 func (c *client) forget() {
 	c.worker.loop.SetTimer(&c.timer, reactor.Never)
 	delete(c.worker.clients, c.id)
+	c.memory.Resize(c.generation.Memory, 0)
+	c.worker.server.peers.ReleaseID(c.id)
 	c.worker.load.Add(-1)
 }
 
-// OnInput wakes an idle client.
+// OnInput wakes an idle client, and holds back a busy one for whose further
+// commands there is no memory.
 func (c *client) OnInput() {
 	if c.state == idle {
 		c.state, c.task = running, c.worker.loop.Go(c)
+	} else if c.state == running && !c.hold(c.packet+len(c.out.Socket.Input())) {
+		c.out.Socket.Pause()
 	}
 }
 

@@ -18,6 +18,9 @@ func (c *client) command(t *reactor.Task) error {
 	c.out.Seq = 0
 	payload, err := c.receive(t, cfg.MaxPacket, reactor.Never)
 	switch {
+	case errors.Is(err, errNoMemory):
+		c.shed(payload)
+		return nil
 	case err != nil:
 		return err
 	case len(payload) == 0:
@@ -26,6 +29,8 @@ func (c *client) command(t *reactor.Task) error {
 		return errGone
 	case codec.Command(payload[0]) == codec.ComChangeUser:
 		return c.changeUser(t, payload)
+	case codec.Command(payload[0]) == codec.ComPing && c.leaving && c.unattached():
+		return errShutdown // a pool is testing the connection
 	}
 
 	c.job, c.since = c.worker.takeJob(), reactor.Now()
@@ -33,8 +38,9 @@ func (c *client) command(t *reactor.Task) error {
 	if cfg.StatementTimeout > 0 {
 		c.setTimer()
 	}
-	patience := c.session.IdleTimeout()
+	patience, wasOpen := c.session.IdleTimeout(), c.session.Txn.Open()
 	err = c.answer(c.job, payload)
+	leaves := c.leaving && c.mayLeave(codec.Command(payload[0]), wasOpen)
 	c.worker.returnJob(c.job)
 	c.job, c.since = nil, reactor.Now()
 	t.Cancel(nil)
@@ -53,12 +59,24 @@ func (c *client) command(t *reactor.Task) error {
 		_ = c.out.Socket.Drain(t, 0, lastWishes) // it is closed either way
 		return errGone
 	default:
+		if f, ok := errors.AsType[farewell](err); ok {
+			return f.last
+		}
 		c.out.Err(session.AsError(err))
+	}
+	if leaves {
+		c.out.Seq = 0
+		return errShutdown
 	}
 	return nil
 }
 
 func (c *client) answer(j *session.Job, payload []byte) error {
+	if command := codec.Command(payload[0]); command != codec.ComStmtSendLongData && command != codec.ComStmtClose { // they have no reply
+		if err := c.follow(j.Task); err != nil {
+			return err
+		}
+	}
 	switch argument := payload[1:]; codec.Command(payload[0]) {
 	case codec.ComQuery:
 		return c.query(j, argument)
@@ -68,6 +86,9 @@ func (c *client) answer(j *session.Job, payload []byte) error {
 		return c.prepare(j, argument)
 	case codec.ComStmtSendLongData:
 		c.statements.addLongData(payload, c.worker.server.Current().Config.Server.MaxPacket)
+		if !c.hold(len(c.out.Socket.Input())) && c.statements.longData > freeMemory {
+			c.statements.breakOff(payload, errNoMemory)
+		}
 		return nil
 	case codec.ComStmtFetch:
 		return c.fetch(j.Task, payload)

@@ -42,7 +42,7 @@ func (c *client) openCursor(j *session.Job, st *preparedStatement) error {
 	if all.cursors == maxCursors {
 		return codec.Errorf(codec.ErOutOfResources, "A connection can have %d cursors open; close or reset some statements", maxCursors)
 	}
-	result := &cursor{disk: spool.Disk{Limit: int64(j.Cluster.Config.Server.SpoolLimit)}}
+	result := &cursor{disk: j.Cluster.Spool()}
 	result.rows.Reset(&result.disk, cursorMemory)
 	st.cursor, all.cursors = result, all.cursors+1
 	j.Divert(result)

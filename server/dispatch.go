@@ -49,7 +49,7 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 			}
 		}
 		step := j.Step(route.Shards.First())
-		if j.Plan.Batchable && w.server.Current().Config.Server.Batching {
+		if j.Plan.Batchable && j.Cluster.Config.Server.Batching {
 			return j.RelayBatched(&step, &shapeOf(j.Plan).batching)
 		}
 		return j.Relay(&step)

@@ -55,6 +55,9 @@ func (c *client) greet(t *reactor.Task) error {
 	if err != nil {
 		return err
 	}
+	if isProbe(payload, c.out.Socket.Input()) {
+		return c.answerProbe()
+	}
 	if _, wantsTLS := codec.ParseSSLRequest(payload); wantsTLS && cfg.TLS != nil {
 		if err := c.out.Socket.StartTLS(t, tls.Server, cfg.TLS, l.deadline); err != nil {
 			server.Log.Info("TLS handshake failed", "client", c.peer, "error", err)
@@ -97,7 +100,8 @@ func (c *client) changeUser(t *reactor.Task, payload []byte) error {
 
 func (l *login) run(collation uint16) error {
 	server := l.worker.server
-	account := server.accounts.find(l.User, l.peer.Addr())
+	l.generation = server.current.Load()
+	account := l.generation.accounts.find(l.User, l.peer.Addr())
 	if err := l.authenticate(account); errors.Is(err, errWrongPassword) {
 		server.Log.Info("login refused", "user", l.User, "client", l.peer)
 		using := "YES"
@@ -156,7 +160,7 @@ func (l *login) pluginFor(a *account) string {
 // authenticateFully has the client send its password, under RSA unless the
 // connection is secure.
 func (l *login) authenticateFully(a *account) error {
-	accounts := l.worker.server.accounts
+	accounts := l.generation.accounts
 	answer, err := l.ask(codec.AppendAuthMoreData(nil, []byte{auth.FullAuthNeeded}))
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func shapeOf(plan *router.Plan) *shape { return plan.Stats.(*shape) }
 // Plan finds or makes the plan of a scanned statement, against a catalog that
 // can be trusted for it.
 func (w *worker) Plan(j *session.Job) (err error) {
-	keeper := w.server.Current().Keeper
+	keeper := j.Cluster.Keeper
 	for attempt := 1; ; attempt++ {
 		j.Context.Catalog = keeper.Catalog()
 		if j.Plan = w.plans.Get(&j.Context, &j.Statement); j.Plan == nil {
@@ -92,7 +92,7 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 
 // usesOf lists what a statement must claim before it runs.
 func (w *worker) usesOf(j *session.Job, plan *router.Plan) (uses []schema.Use) {
-	keeper, db := w.server.Current().Keeper, plan.Database
+	keeper, db := j.Cluster.Keeper, plan.Database
 	call, calls := plan.Command.(*command.Call)
 	if calls {
 		db = j.Context.Allowed(cmp.Or(call.Routine.Database, j.Context.Database))

@@ -43,6 +43,9 @@ func (c *client) prepare(j *session.Job, text []byte) error {
 		return codec.Errorf(codec.ErMaxPreparedStmtCountReached,
 			"A connection can hold %d prepared statements, of %d MiB in all; close some", maxStatements, maxStatementText>>20)
 	}
+	if all.text+len(text) > freeMemory && !c.hold(freeMemory+len(text)) {
+		return errNoMemory
+	}
 	j.Binary = true
 	rest, err := j.Scan(text)
 	if err == nil && !scan.Blank(rest, j.Mode) {
@@ -160,6 +163,14 @@ func (all *preparedStatements) addLongData(payload []byte, limit int) {
 		p.LongData, p.Value = true, append(p.Value, piece.Data...)
 		st.longData += len(piece.Data)
 		all.longData += len(piece.Data)
+	}
+}
+
+// breakOff drops the long data of a command's statement, whose next execution fails with cause.
+func (all *preparedStatements) breakOff(payload []byte, cause error) {
+	if st, err := all.find(payload, ""); err == nil {
+		all.unbind(st)
+		st.broken = cause
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/meta"
+	"github.com/caracal-proxy/caracal/server/peers"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -121,24 +122,35 @@ func (s *Server) stop(j *session.Job, id uint64, onlyStatement bool) error {
 		}
 		return errSelfKilled
 	}
-	user, answer := j.Login.User.Name, codec.Errorf(codec.ErNoSuchThread, "Unknown thread id: %d", id)
+	outcome, err := peers.Unknown, error(nil)
+	if id <= math.MaxUint32 {
+		outcome, err = s.peers.Kill(j.Task, peers.Kill{Target: uint32(id), User: j.Login.User.Name, OnlyStatement: onlyStatement})
+	}
+	switch {
+	case err != nil || outcome == peers.Killed:
+		return done(j, err)
+	case outcome == peers.Denied:
+		return codec.Errorf(codec.ErKillDenied, "You are not owner of thread %d", id)
+	}
+	return codec.Errorf(codec.ErNoSuchThread, "Unknown thread id: %d", id)
+}
+
+// killHere is the peers.Killer.
+func (s *Server) killHere(t *reactor.Task, kill peers.Kill) (outcome peers.Outcome) {
 	for _, w := range s.workers {
-		j.Task.Visit(w.loop, func() {
-			switch c := w.clients[uint32(id)]; {
-			case c == nil || id > math.MaxUint32 || c.state == closing:
-			case !c.belongsTo(user):
-				answer = codec.Errorf(codec.ErKillDenied, "You are not owner of thread %d", id)
-			case onlyStatement:
-				answer = nil
+		t.Visit(w.loop, func() {
+			switch c := w.clients[kill.Target]; {
+			case c == nil || c.state == closing:
+			case !c.belongsTo(kill.User):
+				outcome = peers.Denied
+			case kill.OnlyStatement:
+				outcome = peers.Killed
 				c.interrupt(errKilled)
 			default:
-				answer = nil
+				outcome = peers.Killed
 				c.disconnect(errGone)
 			}
 		})
 	}
-	if answer != nil {
-		return answer
-	}
-	return done(j, nil)
+	return outcome
 }

@@ -4,152 +4,101 @@ package server
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/caracal-proxy/caracal/backend"
-	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
-	"github.com/caracal-proxy/caracal/server/schema"
-	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/peers"
 )
+
+// Options are what a server is given beside its configuration.
+type Options struct {
+	// ConfirmLayout accepts a layout that strands existing rows.
+	ConfirmLayout bool
+	// Listeners, if any, take the place of server.listen and server.socket.
+	Listeners []net.Listener
+	// LogLevel, if set, follows server.log_level through reloads.
+	LogLevel *slog.LevelVar
+}
 
 // Server is a running proxy.
 type Server struct {
 	Log *slog.Logger
 
-	accounts  *accounts
+	options   Options
+	loops     []*reactor.Loop
 	workers   []*worker
+	peers     *peers.Registry
 	listeners []net.Listener
 	started   time.Time
 
-	current           atomic.Pointer[session.Cluster]
+	current atomic.Pointer[generation]
+	// changing is held while the configuration is replaced, and guards outgoing:
+	// the generations whose engines sessions may still be using.
+	changing sync.Mutex
+	outgoing []*generation
+
 	offline, draining atomic.Bool
-	lastID            atomic.Uint32
+	arriving          atomic.Int32           // connections whose PROXY header is awaited
 	announced         atomic.Pointer[string] // the version in the greeting
+	refusalLogged     atomic.Int64           // when a connection that was turned away was last logged
 }
 
 // Start starts the loops and listens. It does not need the servers to be up.
-func Start(cfg *config.Config, log *slog.Logger) (*Server, error) {
-	s := &Server{Log: log, accounts: newAccounts(cfg.Users), started: time.Now()}
-	var loops []*reactor.Loop
+func Start(cfg *config.Config, log *slog.Logger, options Options) (*Server, error) {
+	s := &Server{Log: log, options: options, started: time.Now()}
 	for i := range cfg.Server.Loops {
 		loop, err := reactor.Start(i, log)
 		if err != nil {
 			return nil, errors.Join(err, s.Stop())
 		}
-		loops, s.workers = append(loops, loop), append(s.workers, newWorker(s, loop))
+		s.loops, s.workers = append(s.loops, loop), append(s.workers, newWorker(s, loop))
 	}
-	hosts := backend.NewHosts(cfg.Hosts, loops, log)
-	s.current.Store(session.NewCluster(cfg, hosts, schema.NewKeeper(cfg, hosts, loops, log), log))
-	s.Current().Coordinator.Start(loops[0])
-	s.loadCatalog(loops[0])
+	first := s.newGeneration(cfg, nil)
+	s.install(first)
+	s.peers = peers.Start(s.loops[0], s.meetingPlace, s.killHere, log)
+	if err := s.adoptAtStart(first); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
 	if err := s.listen(); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-// loadCatalog reads every database, and waits a moment for the first, so that
-// even the first greeting names the servers' version. What fails now is tried
-// again when a client needs it.
-func (s *Server) loadCatalog(loop *reactor.Loop) {
-	loaded := make(chan struct{}, len(s.Current().Config.Databases))
-	for name := range s.Current().Config.Databases {
-		loop.Post(func() {
-			loop.Go(reactor.Func(func(t *reactor.Task) {
-				if err := s.Current().Keeper.Ensure(t, name); err != nil {
-					s.Log.Warn("cannot read the catalog", "database", name, "error", err)
-				} else {
-					s.announced.Store(&s.Current().Keeper.Defaults(name).Announced)
-				}
-				loaded <- struct{}{}
-			}))
-		})
-	}
-	select {
-	case <-loaded:
-	case <-time.After(2 * time.Second):
-	}
-}
-
-func (s *Server) listen() error {
-	tcp, err := net.Listen("tcp", s.Current().Config.Server.Listen)
-	if err != nil {
-		return fmt.Errorf("%w; free the address, or change server.listen", err)
-	}
-	s.listeners = append(s.listeners, tcp)
-	if path := s.Current().Config.Server.Socket; path != "" {
-		socket, err := listenUnix(path)
-		if err != nil {
-			return fmt.Errorf("%w; free the path, or change server.socket", err)
-		}
-		s.listeners = append(s.listeners, socket)
-	}
-	for _, listener := range s.listeners {
-		go reactor.Accept(listener, s.Log, s.admit)
-	}
-	s.Log.Info("listening", "address", tcp.Addr().String(), "loops", len(s.workers))
-	return nil
-}
-
-// listenUnix replaces a socket that a killed instance left. Like MySQL's, the
-// socket is open to every local user, who must still log in.
-func listenUnix(path string) (net.Listener, error) {
-	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket {
-		if nc, err := net.DialTimeout("unix", path, time.Second); err == nil {
-			_ = nc.Close()
-		} else {
-			_ = os.Remove(path) // if it stays, Listen says so
-		}
-	}
-	listener, err := net.Listen("unix", path)
-	if err != nil {
-		return nil, err
-	}
-	return listener, os.Chmod(path, 0o777)
-}
-
-// admit gives a new connection to the loop with the fewest clients.
-func (s *Server) admit(nc net.Conn) {
-	quietest, total := s.workers[0], 0
-	for _, w := range s.workers {
-		n := w.load.Load()
-		if total += int(n); n < quietest.load.Load() {
-			quietest = w
-		}
-	}
-	if total >= s.Current().Config.Server.MaxClients {
-		refusal := codec.Errorf(codec.ErConCount, "Too many connections; try again, or raise server.max_clients")
-		packet, _ := codec.AppendPacket(nil, codec.AppendErr(nil, refusal), 0)
-		_, _ = nc.Write(packet) // a new socket has room for it
-		_ = nc.Close()
-		return
-	}
-	quietest.load.Add(1)
-	quietest.loop.Post(func() { quietest.welcome(nc) })
-}
-
 // Stop closes the listeners and every connection.
 func (s *Server) Stop() error {
 	s.draining.Store(true)
-	var errs []error
-	for _, listener := range s.listeners {
-		errs = append(errs, listener.Close())
-	}
-	if s.Current() != nil {
-		s.Current().Keeper.Close()
-		for _, host := range s.Current().Hosts {
+	s.closeListeners()
+	if g := s.current.Load(); g != nil {
+		var leaving sync.WaitGroup
+		leaving.Go(s.peers.Close)
+		leaving.Go(g.Keeper.Close)
+		leaving.Wait()
+		for _, host := range g.Hosts {
 			host.Close()
 		}
 	}
-	for _, w := range s.workers {
-		errs = append(errs, w.loop.Stop())
+	var errs []error
+	for _, loop := range s.loops {
+		errs = append(errs, loop.Stop())
 	}
 	return errors.Join(errs...)
+}
+
+// eachClient calls f for every client, on the client's loop, and waits. It is
+// for goroutines outside the loops.
+func (s *Server) eachClient(f func(*client)) {
+	for _, w := range s.workers {
+		_ = w.loop.Do(func(*reactor.Task) error { // a loop that has stopped has no clients
+			for _, c := range w.clients {
+				f(c)
+			}
+			return nil
+		})
+	}
 }

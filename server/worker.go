@@ -1,7 +1,6 @@
 package server
 
 import (
-	"net"
 	"sync/atomic"
 
 	"github.com/caracal-proxy/caracal/internal/reactor"
@@ -37,11 +36,11 @@ func newWorker(s *Server, loop *reactor.Loop) *worker {
 }
 
 // welcome starts serving a new connection.
-func (w *worker) welcome(nc net.Conn) {
-	c := &client{worker: w, id: w.server.lastID.Add(1), peer: peerOf(nc)}
+func (w *worker) welcome(a arrival) {
+	c := &client{worker: w, id: a.id, peer: a.peer, generation: w.server.current.Load()}
 	c.timer.Fire = c.onTimer
 	w.clients[c.id] = c
-	c.task = w.loop.Go(reactor.Func(func(t *reactor.Task) { c.open(t, nc) }))
+	c.task = w.loop.Go(reactor.Func(func(t *reactor.Task) { c.open(t, a) }))
 }
 
 // takeJob lends a job and its buffers, so that an idle client holds none.

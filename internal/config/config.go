@@ -35,13 +35,19 @@ type Server struct {
 	IdleTimeout      time.Duration
 	CommitTimeout    time.Duration
 	WriteTimeout     time.Duration
-	StatementTimeout time.Duration // 0 for none; no other duration can be 0
+	StatementTimeout time.Duration // 0 for none
 	Batching         bool
 	AuthPlugin       string // caching_sha2_password or mysql_native_password
 	LogLevel         slog.Level
 	LogFormat        string      // text or json
 	TLS              *tls.Config // nil if TLS is not offered
 	RequireTLS       bool
+
+	ProxyProtocol []netip.Prefix // senders whose PROXY header is required and believed
+	// MemoryLimit and SpoolTotalLimit are bytes, over all clients.
+	MemoryLimit, SpoolTotalLimit int
+	// DrainDelay can be 0. The two time-outs start when it ends.
+	DrainDelay, DrainTimeout, DrainTransactionTimeout time.Duration
 }
 
 // User is an account that clients log in with.

@@ -64,6 +64,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, c.Server, Server{
 		Listen: "127.0.0.1:8066", Loops: 3, MaxClients: 20000, MaxPacket: 64 << 20, SpoolLimit: 4 << 30, LoginTimeout: 10 * time.Second,
 		IdleTimeout: 8 * time.Hour, WriteTimeout: 10 * time.Minute, CommitTimeout: 20 * time.Second, Batching: true, AuthPlugin: "caching_sha2_password", LogFormat: "text",
+		MemoryLimit: 512 << 20, SpoolTotalLimit: 16 << 30, DrainDelay: 7 * time.Second, DrainTimeout: 5 * time.Second, DrainTransactionTimeout: 20 * time.Second,
 	})
 	equal(t, *c.Hosts["a"], Host{
 		Name: "a", Servers: []Address{{Network: "tcp", Addr: "db1:3306", Weight: 1}}, User: "app", Password: "hunter2",
@@ -190,7 +191,8 @@ func TestEachProblemIsNamedOnce(t *testing.T) {
 		{"#server", "max_packet = '9223372036854775807GiB'", "out of range"},
 		{"#server", "log_format = 'JSON'", `did you mean "json"?`},
 		{"#server", "require_tls = true", "c.toml:1: server.tls_cert: is missing"},
-		{"#server", "proxy_protocol = []", "not supported"},
+		{"#server", `proxy_protocol = ["lb"]`, "not an IP address"},
+		{"#server", `memory_limit = "1MiB"`, "below max_packet"},
 		{"#server", "[admin]\nlisten = ':1'", "c.toml:2: admin: the admin listeners are not supported"},
 		{"#server", "loops = ", "c.toml:2: not valid TOML"},
 		{"#server", "#\r#password", "control characters"},

@@ -46,7 +46,14 @@ func readServer(s *section) Server {
 	if (server.RequireTLS || verifiesClients) && !s.has("tls_cert") {
 		s.fail("tls_cert", "is missing; require_tls and tls_client_ca need tls_cert and tls_key")
 	}
-	s.unsupported("proxy_protocol", "the PROXY protocol is")
+	server.ProxyProtocol = readNetworks(s, "proxy_protocol", s.list)
+	server.DrainDelay = s.durationFrom("drain_delay", 7*time.Second, 0)
+	server.DrainTimeout = s.duration("drain_timeout", 5*time.Second)
+	server.DrainTransactionTimeout = s.duration("drain_transaction_timeout", 20*time.Second)
+	server.SpoolTotalLimit = s.size("spool_total_limit", 4*server.SpoolLimit, 1024*1024*giB)
+	if server.MemoryLimit = s.size("memory_limit", max(512*miB, 2*server.MaxPacket), 1024*giB); server.MemoryLimit < server.MaxPacket {
+		s.fail("memory_limit", "is below max_packet (%d bytes); raise it or lower that", server.MaxPacket)
+	}
 	return server
 }
 

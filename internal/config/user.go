@@ -13,7 +13,7 @@ func readUser(name string, s *section, databases map[string]*Database) *User {
 		Password:        readPassword(s),
 		Databases:       s.requiredList("databases", `["shop"]`),
 		ReadOnly:        s.bool("read_only", false),
-		Networks:        readNetworks(s),
+		Networks:        readNetworks(s, "networks", s.requiredList),
 		MaxConnections:  s.int("max_connections", 0, 0, maxCount),
 		RequireShardKey: s.bool("require_shard_key", false),
 		StaleReads:      s.bool("stale_reads", false),
@@ -63,18 +63,18 @@ func readGrants(s *section, databases []string) map[TableName]Rights {
 	return grants
 }
 
-func readNetworks(s *section) []netip.Prefix {
-	if !s.has("networks") {
+func readNetworks(s *section, key string, list func(key, example string) []string) []netip.Prefix {
+	if !s.has(key) {
 		return nil
 	}
 	var networks []netip.Prefix
-	for _, text := range s.requiredList("networks", `["10.0.0.0/8"]`) {
+	for _, text := range list(key, `["10.0.0.0/8"]`) {
 		network, err := netip.ParsePrefix(text)
 		if addr, addrErr := netip.ParseAddr(text); addrErr == nil {
 			network, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
 		}
 		if err != nil {
-			s.fail("networks", `%q is not an IP address or network; write it like "10.1.2.3" or "10.0.0.0/8"`, text)
+			s.fail(key, `%q is not an IP address or network; write it like "10.1.2.3" or "10.0.0.0/8"`, text)
 		}
 		networks = append(networks, network.Masked())
 	}

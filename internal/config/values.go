@@ -85,6 +85,10 @@ func (s *section) int(key string, fallback, least, most int) int {
 
 // duration reads a length of time. It can be 0 only if that is its default.
 func (s *section) duration(key string, fallback time.Duration) time.Duration {
+	return s.durationFrom(key, fallback, min(fallback, time.Millisecond))
+}
+
+func (s *section) durationFrom(key string, fallback, least time.Duration) time.Duration {
 	value, ok := s.get(key)
 	if !ok {
 		return fallback
@@ -97,7 +101,7 @@ func (s *section) duration(key string, fallback time.Duration) time.Duration {
 	switch {
 	case err != nil:
 		s.fail(key, `must be a time in quotes with a unit (ms, s, m or h), such as "30s"`)
-	case d != fallback && (d < time.Millisecond || d > maxDuration):
+	case d != least && (d < time.Millisecond || d > maxDuration):
 		s.fail(key, `%v is out of range; use "1ms" to "8760h"`, d)
 	default:
 		return d

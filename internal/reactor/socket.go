@@ -3,6 +3,7 @@ package reactor
 import (
 	"net"
 	"os"
+	"slices"
 
 	"github.com/panjf2000/gnet/v2"
 )
@@ -61,6 +62,9 @@ func (s *Socket) Input() []byte { return s.in[s.read:] }
 // Consume drops the first n bytes of Input.
 func (s *Socket) Consume(n int) { s.read += n }
 
+// Unread puts a copy of bytes that were read before Adopt in front of Input.
+func (s *Socket) Unread(b []byte) { s.in = slices.Insert(s.in, s.read, b...) }
+
 // Compact reuses the room of consumed input.
 func (s *Socket) Compact() {
 	if s.read > 0 {
@@ -110,6 +114,14 @@ func (s *Socket) Rest() {
 	s.in, s.read = nil, 0
 	if s.state == parked {
 		s.attach()
+	}
+}
+
+// Pause stops reading until the next Watch or Fill, or a Rest that finds all
+// input consumed. It is for a Handler that has no room for more.
+func (s *Socket) Pause() {
+	if s.state == reading {
+		s.park()
 	}
 }
 

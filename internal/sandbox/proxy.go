@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/BurntSushi/toml"
@@ -20,6 +21,7 @@ type Proxy struct {
 	ConfigPath string
 
 	binary    string
+	documents []string
 	logPath   string
 	removeDir func()
 }
@@ -34,10 +36,6 @@ func StartProxy(binary string, documents ...string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := mergeTOML(append([]string{fmt.Sprintf("server.listen = %q", Loopback(port))}, documents...))
-	if err != nil {
-		return nil, err
-	}
 	dir, removeDir, err := TempDir()
 	if err != nil {
 		return nil, err
@@ -45,8 +43,9 @@ func StartProxy(binary string, documents ...string) (*Proxy, error) {
 	p := &Proxy{
 		Addr: Loopback(port), ConfigPath: filepath.Join(dir, "config.toml"),
 		binary: binary, logPath: filepath.Join(dir, "log"), removeDir: removeDir,
+		documents: append([]string{fmt.Sprintf("server.listen = %q\nserver.drain_delay = 0", Loopback(port))}, documents...),
 	}
-	if err = os.WriteFile(p.ConfigPath, config, 0o600); err == nil {
+	if err = p.Configure(); err == nil {
 		err = p.launch()
 	}
 	if err != nil {
@@ -56,14 +55,24 @@ func StartProxy(binary string, documents ...string) (*Proxy, error) {
 	return p, nil
 }
 
-func (p *Proxy) launch() error {
+// Configure writes the configuration file anew, with further documents merged
+// over those that the proxy was started with.
+func (p *Proxy) Configure(documents ...string) error {
+	config, err := mergeTOML(slices.Concat(p.documents, documents))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(p.ConfigPath, config, 0o600)
+}
+
+func (p *Proxy) launch(flags ...string) error {
 	log, err := os.OpenFile(p.logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
 	earlier := len(p.Log())
-	cmd := exec.Command(p.binary, "serve", "--config", p.ConfigPath)
+	cmd := exec.Command(p.binary, append([]string{"serve", "--config", p.ConfigPath}, flags...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	process, err := Spawn(cmd)
 	if err != nil {
@@ -84,10 +93,11 @@ func (p *Proxy) launch() error {
 	return nil
 }
 
-// Restart kills the proxy if it runs, and starts it again on the same port.
-func (p *Proxy) Restart() error {
+// Restart kills the proxy if it runs, and starts it again on the same port,
+// with further flags for serve.
+func (p *Proxy) Restart(flags ...string) error {
 	p.Kill()
-	return p.launch()
+	return p.launch(flags...)
 }
 
 // Stop kills the proxy and removes its files.

@@ -8,20 +8,29 @@ import (
 	"os"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
-// lengthSize is the size of the length in front of each row.
-const lengthSize = 4
+const (
+	// lengthSize is the size of the length in front of each row.
+	lengthSize = 4
+	// memoryStep is how much a queue draws on the budget at a time. Its first
+	// step is free, so that small results never touch the budget.
+	memoryStep = 32 << 10
+)
 
 // Disk is the file that any number of queues share. It is made when the first
 // of them overflows, in the directory that TMPDIR names.
 type Disk struct {
 	// Limit is the most bytes that may be written to it.
 	Limit int64
+	// Memory and Space are what its queues and its file share with all others.
+	Memory, Space *budget.Budget
 
-	file *os.File
-	size int64
+	memory, space budget.Share
+	file          *os.File
+	size          int64
 }
 
 // extent is a run of whole rows in the file.
@@ -35,6 +44,9 @@ func (d *Disk) write(t *reactor.Task, rows []byte) (extent, error) {
 	if d.size += int64(len(rows)); d.size > d.Limit {
 		return e, codec.Errorf(codec.ErOutOfResources,
 			"The statement needs more than %d bytes of temporary disk space in Caracal; select fewer rows or columns, or raise spool_limit", d.Limit)
+	}
+	if !d.space.Resize(d.Space, d.size) {
+		return e, codec.Errorf(codec.ErOutOfResources, "Caracal is short of temporary disk space for large results; try again, or raise server.spool_total_limit")
 	}
 	return e, failure(t.Offload(func() (err error) {
 		if d.file == nil {
@@ -70,6 +82,8 @@ func (d *Disk) Close() {
 		go func() { _ = file.Close() }() // it holds nothing that is still wanted
 	}
 	d.file, d.size = nil, 0
+	d.memory.Resize(d.Memory, 0)
+	d.space.Resize(d.Space, 0)
 }
 
 // Queue is rows, first in first out. Pushes and pops may alternate, on one task
@@ -77,6 +91,7 @@ func (d *Disk) Close() {
 type Queue struct {
 	disk   *Disk
 	memory int
+	drawn  int // from the budget, until the disk is closed
 
 	head    []byte // the oldest rows, of which taken bytes have been popped
 	taken   int
@@ -105,6 +120,12 @@ func (q *Queue) Push(t *reactor.Task, row []byte) error {
 			return err
 		}
 		q.extents, q.tail = append(q.extents, e), q.tail[:0]
+	}
+	if more := (len(q.head)+len(q.tail)+len(row))/memoryStep*memoryStep - q.drawn; more > 0 {
+		if d := q.disk; !d.memory.Resize(d.Memory, d.memory.Size()+int64(more)) {
+			return codec.Errorf(codec.ErOutOfResources, "Caracal is short of memory for large results; try again, or raise server.memory_limit")
+		}
+		q.drawn += more
 	}
 	q.tail = append(binary.LittleEndian.AppendUint32(q.tail, uint32(len(row))), row...)
 	q.size += lengthSize + len(row)

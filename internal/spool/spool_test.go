@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
@@ -26,7 +27,7 @@ func TestQueuesKeepTheirOrder(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", dir)
 	const memory, maxRow = 500, 200
-	disk := Disk{Limit: 1 << 30}
+	disk := newDisk(1 << 30)
 	defer disk.Close()
 	err := onLoop(t, func(task *reactor.Task) error {
 		random := rand.New(rand.NewPCG(1, 2))
@@ -70,7 +71,7 @@ func TestQueuesKeepTheirOrder(t *testing.T) {
 func TestFailuresAreReported(t *testing.T) {
 	for dir, limit := range map[string]int64{t.TempDir(): 100, t.TempDir() + "/missing": 1 << 20} {
 		t.Setenv("TMPDIR", dir)
-		disk := Disk{Limit: limit}
+		disk := newDisk(limit)
 		err := onLoop(t, func(task *reactor.Task) (err error) {
 			var q Queue
 			q.Reset(&disk, 10)
@@ -82,5 +83,41 @@ func TestFailuresAreReported(t *testing.T) {
 		if disk.Close(); codec.ErrorCode(err) != codec.ErOutOfResources {
 			t.Errorf("in %s: got %v", dir, err)
 		}
+	}
+}
+
+func newDisk(limit int64) Disk {
+	d := Disk{Limit: limit, Memory: &budget.Budget{}, Space: &budget.Budget{}}
+	d.Memory.SetLimit(1 << 30)
+	d.Space.SetLimit(1 << 30)
+	return d
+}
+
+func TestDisksShareTheirBudgets(t *testing.T) {
+	const rows, size = 100, 1 << 10
+	for name, memory := range map[string]int{"memory": 1 << 20, "space": size} {
+		first := newDisk(1 << 30)
+		first.Memory.SetLimit(rows * size * 3 / 2)
+		first.Space.SetLimit(rows * size * 3 / 2)
+		second := first
+		fill := func(d *Disk) error {
+			return onLoop(t, func(task *reactor.Task) (err error) {
+				var q Queue
+				q.Reset(d, memory)
+				for i := 0; i < rows && err == nil; i++ {
+					err = q.Push(task, make([]byte, size))
+				}
+				return err
+			})
+		}
+		if one, two := fill(&first), fill(&second); one != nil || codec.ErrorCode(two) != codec.ErOutOfResources {
+			t.Errorf("%s: the first got %v, and the second %v", name, one, two)
+		}
+		first.Close()
+		second.Close()
+		if err := fill(&second); err != nil {
+			t.Errorf("%s: after both were closed: %v", name, err)
+		}
+		second.Close()
 	}
 }

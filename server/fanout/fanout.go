@@ -108,7 +108,7 @@ type read struct {
 // Start makes the fan ready for the reads of j.
 func (f *Fan) Start(j *session.Job, options Options) {
 	f.j, f.serial, f.owner = j, j.Plan.Locking, !j.Txn.Holding()
-	f.disk.Limit = int64(j.Cluster.Config.Server.SpoolLimit)
+	f.disk = j.Cluster.Spool()
 	if f.alarm.Fire == nil {
 		f.alarm.Fire = f.relieve
 	}

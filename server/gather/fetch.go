@@ -34,7 +34,7 @@ type load struct {
 // fetch fills some copies. Their rows wait in a spool until all have come, since
 // the connection that loads them may be one of those that fetch them.
 func (r *run) fetch(wave []*pending, budget *int) error {
-	disk := spool.Disk{Limit: int64(r.j.Cluster.Config.Server.SpoolLimit)}
+	disk := r.j.Cluster.Spool()
 	defer disk.Close()
 	var f fanout.Fan
 	f.Start(r.j, fanout.Options{More: true})

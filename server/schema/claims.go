@@ -74,6 +74,9 @@ func (k *Keeper) Claim(t *reactor.Task, c *Claims, uses []Use, w Waiter) error {
 		i = -1 // all must be free in one turn of the loop
 	}
 	for _, u := range uses {
+		if err := u.fenced(); err != nil {
+			return err
+		}
 		if c.list == nil {
 			c.list = &k.claimants[t.Loop().Index()]
 			c.index, c.list.all = len(c.list.all), append(c.list.all, c)

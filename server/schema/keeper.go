@@ -35,6 +35,7 @@ type Keeper struct {
 	loops     []*reactor.Loop
 	databases map[string]*database
 	claimants []claimants // by loop
+	closed    atomic.Bool
 
 	publishing sync.Mutex
 	catalog    atomic.Pointer[catalog.Catalog]
@@ -53,10 +54,16 @@ type database struct {
 	patience time.Duration         // of a write, for a lease that has run out
 	vouched  atomic.Int64          // until when a witness stands in for the lease
 	stalled  atomic.Bool           // the first host does not renew the lease
+
+	fence     atomic.Pointer[fence] // nil while the shards record this instance's layout
+	epoch     atomic.Int64          // of the record that the survey accepted
+	surveying atomic.Bool
 }
 
-// NewKeeper returns a keeper that has loaded nothing, and starts its work on the loops.
-func NewKeeper(all *config.Config, hosts backend.Hosts, loops []*reactor.Loop, log *slog.Logger) *Keeper {
+// NewKeeper starts a keeper on the loops. If it replaces another, it starts with
+// that one's catalogs of unchanged databases, which serve reads while a first
+// host is away. To other keepers, that one included, it is an instance of its own.
+func NewKeeper(all *config.Config, previous *Keeper, hosts backend.Hosts, loops []*reactor.Loop, log *slog.Logger) *Keeper {
 	k := &Keeper{hosts: hosts, loops: loops, databases: map[string]*database{}, claimants: make([]claimants, len(loops))}
 	k.catalog.Store(catalog.New())
 	for name, cfg := range all.Databases {
@@ -66,17 +73,32 @@ func NewKeeper(all *config.Config, hosts backend.Hosts, loops []*reactor.Loop, l
 		}
 		db.lease.Store(&lease{})
 		k.databases[name] = db
-		if len(cfg.Shards) > 1 || len(cfg.Tables) > 0 {
+		if previous != nil {
+			k.inherit(db, previous)
+		}
+	}
+	for _, db := range k.databases {
+		if db.config.Sharded() {
 			db.renewer = &renewer{keeper: k, db: db}
 			k.start(db.renewer.run)
 			k.start(db.renewer.keepAlive)
-			for _, witness := range witnesses(cfg) {
+			for _, witness := range witnesses(db.config) {
 				k.start(func(t *reactor.Task) { k.consult(t, db, witness) })
 			}
 		}
 		k.start(func(t *reactor.Task) { k.watch(t, db) })
 	}
 	return k
+}
+
+func (k *Keeper) inherit(db *database, previous *Keeper) {
+	if old := previous.databases[db.config.Name]; old != nil && old.config == db.config && old.loaded.Load() != 0 {
+		db.loaded.Store(old.loaded.Load())
+		db.defaults.Store(old.defaults.Load())
+		db.fence.Store(old.fence.Load())
+		db.epoch.Store(old.epoch.Load())
+		k.publish(previous.Catalog().Database(db.config.Name))
+	}
 }
 
 // start runs f as a task of the loop that does the keeper's own work.
@@ -87,6 +109,7 @@ func (k *Keeper) start(f func(*reactor.Task)) {
 // Close gives up the instance's ids and marks, so that no other instance waits
 // for them to expire. Call it from outside the loops, before they stop.
 func (k *Keeper) Close() {
+	k.closed.Store(true)
 	left, deadline := make(chan struct{}, len(k.databases)), time.After(time.Second)
 	for _, db := range k.databases {
 		k.start(func(t *reactor.Task) {
@@ -110,16 +133,6 @@ func (k *Keeper) Catalog() *catalog.Catalog { return k.catalog.Load() }
 
 // Defaults returns the settings of a loaded database's first server.
 func (k *Keeper) Defaults(name string) *Defaults { return k.databases[name].defaults.Load() }
-
-// Instance returns a number from 1 to MaxInstances that no other instance which
-// serves the database has at this moment. It is 0 if the database is not
-// leased, or the lease has run out.
-func (k *Keeper) Instance(name string) int {
-	if l := k.databases[name].lease.Load(); l.valid() {
-		return l.self.id
-	}
-	return 0
-}
 
 // Ensure makes the catalog fit to plan statements on a database. While the
 // first host is away the last catalog still serves reads, because DDL never
@@ -162,6 +175,9 @@ func (k *Keeper) load(t *reactor.Task, db *database, since reactor.Instant, anew
 		if err := k.readDefaults(t, db); err != nil {
 			return err
 		}
+	}
+	if err := k.readFence(t, db); err != nil {
+		return err
 	}
 	results, err := k.read(t, db)
 	if err != nil {

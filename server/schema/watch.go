@@ -31,7 +31,7 @@ func (k *Keeper) watch(t *reactor.Task, db *database) {
 	var counters uint64
 	var moved, defaultsRead reactor.Instant
 	var rest time.Duration
-	for t.Sleep(watchInterval) == nil {
+	for t.Sleep(watchInterval) == nil && !k.closed.Load() {
 		result, err := k.pool(t, db).Exec(t, countersQuery)
 		if err != nil {
 			continue // the pool logs a server that is away, and clients get the error

@@ -2,40 +2,81 @@ package session
 
 import (
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/internal/spool"
 	"github.com/caracal-proxy/caracal/server/ids"
 	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/txn"
 )
 
-// Cluster is what all sessions share. It is safe from any loop.
+// Cluster is what the sessions of one configuration share. It is safe from any loop.
 type Cluster struct {
 	Config *config.Config
+	*Engine
+	*process
+}
+
+// Engine is the part of a cluster that a reload keeps unless hosts or databases
+// change. A transaction ends on the engine that it began on.
+type Engine struct {
 	Hosts  backend.Hosts
 	Keeper *schema.Keeper
 	IDs    *ids.Source
-	Log    *slog.Logger
 	// Coordinator commits and takes snapshots across hosts.
 	Coordinator *txn.Coordinator
 
-	holders lockHolders
 	logical map[config.Shard]string // the database that each shard belongs to
 }
 
-// NewCluster ties the parts together.
-func NewCluster(cfg *config.Config, hosts backend.Hosts, keeper *schema.Keeper, log *slog.Logger) *Cluster {
-	c := &Cluster{Config: cfg, Hosts: hosts, Keeper: keeper, IDs: ids.New(cfg, hosts), Log: log, logical: map[config.Shard]string{}}
-	c.Coordinator = txn.NewCoordinator(cfg, hosts, log)
-	for name, db := range cfg.Databases {
-		for _, shard := range db.Shards {
-			c.logical[shard] = name
+// process is the part of a cluster that every reload keeps.
+type process struct {
+	Log *slog.Logger
+	// Memory and Disk bound what all clients hold in packets and spools.
+	Memory, Disk *budget.Budget
+
+	holders lockHolders
+}
+
+// NewCluster starts a cluster. It takes what it can from the one that it is to
+// replace, if any; cfg must then have inherited from that one's.
+func NewCluster(cfg *config.Config, old *Cluster, loops []*reactor.Loop, log *slog.Logger) *Cluster {
+	if old == nil {
+		old = &Cluster{Config: &config.Config{}, Engine: &Engine{}, process: &process{Log: log, Memory: &budget.Budget{}, Disk: &budget.Budget{}}}
+	}
+	before := old.Config
+	if maps.Equal(cfg.Hosts, before.Hosts) && maps.Equal(cfg.Databases, before.Databases) && cfg.Server.CommitTimeout == before.Server.CommitTimeout {
+		return &Cluster{cfg, old.Engine, old.process}
+	}
+	hosts := backend.Hosts{}
+	for i, name := range slices.Sorted(maps.Keys(cfg.Hosts)) {
+		if hosts[name] = old.Hosts[name]; cfg.Hosts[name] != before.Hosts[name] {
+			hosts[name] = backend.NewHost(cfg.Hosts[name], loops, loops[i%len(loops)], log)
 		}
 	}
-	return c
+	e := &Engine{
+		Hosts: hosts, Keeper: schema.NewKeeper(cfg, old.Keeper, hosts, loops, log), IDs: ids.New(cfg, hosts),
+		Coordinator: txn.NewCoordinator(cfg, hosts, log), logical: map[config.Shard]string{},
+	}
+	e.Coordinator.Start(loops[0])
+	for name, db := range cfg.Databases {
+		for _, shard := range db.Shards {
+			e.logical[shard] = name
+		}
+	}
+	return &Cluster{cfg, e, old.process}
+}
+
+// Spool returns an empty temporary file for one statement's rows.
+func (c *Cluster) Spool() spool.Disk {
+	return spool.Disk{Limit: int64(c.Config.Server.SpoolLimit), Memory: c.Memory, Space: c.Disk}
 }
 
 // Logical returns the database that a host's physical database is a shard of.

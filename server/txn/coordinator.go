@@ -34,3 +34,6 @@ func NewCoordinator(cfg *config.Config, hosts backend.Hosts, log *slog.Logger) *
 
 // Start starts recovering the commits that any instance has left half done.
 func (c *Coordinator) Start(loop *reactor.Loop) { c.book.Start(loop) }
+
+// Stop ends recovery, once another coordinator has taken over. It does not wait.
+func (c *Coordinator) Stop() { c.book.Stop() }

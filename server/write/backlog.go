@@ -20,7 +20,7 @@ type backlog struct {
 
 // newBacklog returns an empty backlog, which the caller must close.
 func newBacklog(j *session.Job) *backlog {
-	b := &backlog{j: j, disk: spool.Disk{Limit: int64(j.Cluster.Config.Server.SpoolLimit)}}
+	b := &backlog{j: j, disk: j.Cluster.Spool()}
 	b.queue.Reset(&b.disk, bytesPerRound)
 	return b
 }

@@ -72,6 +72,7 @@ type Book struct {
 	byName   map[string]*host
 	log      *slog.Logger
 	closings closings
+	stopped  atomic.Bool
 }
 
 // NewBook returns the book of the hosts that hold shards. It touches no server.

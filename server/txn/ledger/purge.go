@@ -18,7 +18,7 @@ const (
 )
 
 func (b *Book) purgeForever(t *reactor.Task) {
-	for pause := idlePause; t.Sleep(pause) == nil; {
+	for pause := idlePause; t.Sleep(pause) == nil && !b.stopped.Load(); {
 		pause = purgePause
 		for _, h := range b.hosts {
 			ledgers, _ := h.ledgers(t) // its recovery complains

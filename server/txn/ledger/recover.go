@@ -35,6 +35,9 @@ func (b *Book) Start(loop *reactor.Loop) {
 	})
 }
 
+// Stop ends recovery and purging after their current rounds.
+func (b *Book) Stop() { b.stopped.Store(true) }
+
 // recovery finishes the branches that are left prepared on one host.
 type recovery struct {
 	book *Book
@@ -48,7 +51,7 @@ type recovery struct {
 }
 
 func (r *recovery) Run(t *reactor.Task) {
-	for {
+	for !r.book.stopped.Load() {
 		r.host.hurried.Store(false)
 		err := r.sweep(t)
 		r.complain(err)

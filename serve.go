@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/coreos/go-systemd/v22/activation"
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spf13/cobra"
+
+	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/server"
+)
+
+func serveCommand() *cobra.Command {
+	command := &cobra.Command{Use: "serve", Short: "Run the proxy", Args: cobra.NoArgs}
+	confirm := command.Flags().Bool("confirm-layout", false, "start even if the layout has changed for tables that have rows")
+	return withConfig(command, func(cfg *config.Config, _ []string) error { return serve(cfg, *confirm) })
+}
+
+func serve(cfg *config.Config, confirm bool) error {
+	stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(reload, syscall.SIGHUP)
+
+	inherited, err := activation.Listeners()
+	if err != nil {
+		return err
+	}
+	options := server.Options{
+		ConfirmLayout: confirm, LogLevel: &slog.LevelVar{},
+		Listeners: slices.DeleteFunc(inherited, func(l net.Listener) bool { return l == nil }), // not a stream socket
+	}
+	log := newLogger(cfg.Server.LogFormat, options.LogLevel)
+	s, err := server.Start(cfg, log, options)
+	if err != nil {
+		return err
+	}
+	notify(log, daemon.SdNotifyReady)
+	go func() {
+		for range reload {
+			status := "STATUS=Reloaded"
+			if s.Reload(false) != nil {
+				status = "STATUS=The last reload was refused; the log says why"
+			}
+			notify(log, status)
+		}
+	}()
+
+	first, delay := <-stop, s.Current().Config.Server.DrainDelay
+	if first == os.Interrupt { // from a terminal, with no load balancer to wait for
+		delay = 0
+	}
+	log.Info("draining", "signal", first.String(), "delay", delay)
+	notify(log, daemon.SdNotifyStopping)
+	ctx, hurry := context.WithCancel(context.Background())
+	defer hurry()
+	go func() { <-stop; hurry() }()
+	s.Drain(ctx, delay)
+	log.Info("stopping")
+	return s.Stop()
+}
+
+// notify tells systemd of a change of state. It does nothing under another supervisor.
+func notify(log *slog.Logger, state string) {
+	if _, err := daemon.SdNotify(false, state); err != nil {
+		log.Warn("cannot notify systemd", "error", err)
+	}
+}
+
+func newLogger(format string, level slog.Leveler) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}

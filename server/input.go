@@ -1,0 +1,108 @@
+package server
+
+import (
+	"errors"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+)
+
+// freeMemory is what a client may hold before it draws on server.memory_limit,
+// so that ordinary statements neither touch the budget nor fail for it.
+const freeMemory = 64 << 10
+
+var errNoMemory = codec.Errorf(codec.ErOutOfResources, "Caracal is short of memory for large statements; try again, or raise server.memory_limit")
+
+// hold makes the client's share of memory cover the given input and its
+// prepared statements, or reports false.
+func (c *client) hold(input int) bool {
+	return c.memory.Resize(c.generation.Memory, int64(max(0, input-freeMemory)+max(0, c.statements.text+c.statements.longData-freeMemory)))
+}
+
+// receive waits for a whole packet, which is valid until the next is read. With
+// errNoMemory it returns only the packet's start, and the connection is still good.
+//
+// Memory is drawn as the bytes arrive, so that a client cannot tie it up by
+// announcing a large packet.
+func (c *client) receive(t *reactor.Task, limit int, deadline reactor.Instant) (payload []byte, err error) {
+	socket := c.out.Socket
+	for {
+		in := socket.Input()
+		size := codec.PacketSize(in)
+		switch {
+		case size > limit+codec.HeaderSize*(limit/codec.MaxFrame+1):
+			if c.session == nil {
+				c.out.Seq++
+				return nil, codec.Errorf(codec.ErHandshake, "Bad handshake")
+			}
+			if c.skipPacket(t, deadline) != nil {
+				return nil, errGone
+			}
+			return nil, codec.Errorf(codec.ErNetPacketTooLarge, "Got a packet bigger than %d bytes; split the statement, or raise server.max_packet", limit)
+		case !c.hold(len(in)) && c.session != nil && min(size, len(in)) > freeMemory:
+			start := append([]byte(nil), in[codec.HeaderSize:][:16]...)
+			if c.skipPacket(t, deadline) != nil {
+				return nil, errGone
+			}
+			return start, errNoMemory
+		case size <= len(in):
+			socket.Consume(size)
+			c.packet = size
+			payload, c.out.Seq, err = codec.JoinPacket(in, c.out.Seq)
+			return payload, err
+		}
+		if c.patientFill(t, deadline) != nil {
+			return nil, errGone
+		}
+	}
+}
+
+func (c *client) patientFill(t *reactor.Task, deadline reactor.Instant) error {
+	if deadline == reactor.Never {
+		deadline = reactor.After(c.out.Patience)
+	}
+	return c.out.Socket.Fill(t, deadline)
+}
+
+// skipPacket reads past a packet without keeping it. A client that is still
+// sending would not see an error.
+func (c *client) skipPacket(t *reactor.Task, deadline reactor.Instant) error {
+	socket := c.out.Socket
+	for length, frames := codec.MaxFrame, 0; length == codec.MaxFrame; frames++ {
+		if frames > 1<<30/codec.MaxFrame {
+			return errors.New("the packet is longer than the protocol allows")
+		}
+		for len(socket.Input()) < codec.HeaderSize {
+			if err := c.patientFill(t, deadline); err != nil {
+				return err
+			}
+		}
+		length, c.out.Seq = codec.Header(socket.Input())
+		c.out.Seq++
+		left := codec.HeaderSize + length
+		for len(socket.Input()) < left {
+			left -= len(socket.Input())
+			socket.Consume(len(socket.Input()))
+			socket.Rest()
+			c.hold(0)
+			if err := c.patientFill(t, deadline); err != nil {
+				return err
+			}
+		}
+		socket.Consume(left)
+	}
+	return nil
+}
+
+// shed answers a command for which there was no memory, given its start.
+func (c *client) shed(start []byte) {
+	if codec.Command(start[0]) == codec.ComStmtSendLongData { // which has no reply
+		c.statements.breakOff(start, errNoMemory)
+		return
+	}
+	if st, err := c.statements.find(start, ""); err == nil && codec.Command(start[0]) == codec.ComStmtExecute {
+		c.statements.unbind(st)
+		st.typed = false // the packet may have had new types
+	}
+	c.out.Err(errNoMemory)
+}
