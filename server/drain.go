@@ -60,7 +60,7 @@ func (s *Server) Drain(ctx context.Context, delay time.Duration) {
 				deadline = max(deadline, cfg.DrainTransactionTimeout)
 			}
 			switch {
-			case c.state == closing || c.evicted:
+			case c.state == closing || c.evicted || c.out.Socket == nil:
 			case c.state == idle && c.unattached() && reactor.Now().Sub(c.since) >= quietSpell:
 				c.disconnect(errShutdown)
 			case elapsed >= deadline:

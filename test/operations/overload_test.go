@@ -3,6 +3,7 @@ package operations
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,6 +43,7 @@ func TestOverload(t *testing.T) {
 		last.Close()
 		eventually(t, 0, connect)
 	})
+	reload(t, c.Proxy, "server.max_clients = 100")
 	t.Run("long data", func(t *testing.T) {
 		held, err := hog.Prepare("SELECT LENGTH(?)")
 		harness.Must(t, err)
@@ -66,15 +68,38 @@ func TestOverload(t *testing.T) {
 	})
 	t.Run("a packet that never ends", func(t *testing.T) {
 		packet, _ := codec.AppendPacket(nil, wire.QueryPayload(large), 0)
-		_, err := hog.Write(packet[:len(packet)-1])
-		harness.Must(t, err)
-		// Whichever client comes second is refused; the hog's refusal waits for its last byte.
-		expect(t, conn, "SELECT 7", "7")
-		hog.Abort()
+		var stalled *wire.Conn
+		eventually(t, codec.ErOutOfResources, func() error { // whichever comes second is refused
+			if stalled != nil {
+				stalled.Abort()
+			}
+			stalled = dial(t, c.Proxy, "app")
+			_, err := stalled.Write(packet[:len(packet)-1])
+			harness.Must(t, err)
+			run(t, conn, "DO SLEEP(0.05)")
+			return askLarge()
+		})
+		stalled.Abort()
 		eventually(t, 0, askLarge)
 	})
+	t.Run("commands sent ahead wait their turn", func(t *testing.T) {
+		held, err := hog.Prepare("SELECT LENGTH(?)")
+		harness.Must(t, err)
+		for range limit >> 15 {
+			harness.Must(t, held.SendLongData(0, []byte(bulk[:1<<15])))
+		}
+		run(t, hog, "DO 0")
+		const ahead = 12
+		commands := append([][]byte{wire.QueryPayload("DO SLEEP(0.2)")}, slices.Repeat([][]byte{wire.QueryPayload("DO '" + bulk[:20<<10] + "'")}, ahead)...)
+		harness.Must(t, conn.Send(commands...))
+		for range commands {
+			_, err := conn.Read()
+			harness.Must(t, err)
+		}
+		harness.Must(t, held.Close())
+	})
 	t.Run("waiting for a connection", func(t *testing.T) {
-		reload(t, c.Proxy, "[hosts.a]\nmax_connections = 1\npool_timeout = \"200ms\"", "server.max_clients = 10")
+		reload(t, c.Proxy, "[hosts.a]\nmax_connections = 1\npool_timeout = \"200ms\"", "server.max_clients = 100")
 		run(t, conn, "CREATE TABLE notes (n INT)")
 		holder := dial(t, c.Proxy, "app")
 		run(t, holder, "BEGIN", "INSERT INTO notes VALUES (1)")

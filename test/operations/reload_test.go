@@ -120,13 +120,13 @@ func TestLayoutChanges(t *testing.T) {
 
 	t.Run("those that strand rows are refused", func(t *testing.T) {
 		for change, reason := range map[string]string{
-			rehashed:                                          "items has rows",
-			`databases.shop.tables.items.key = "n"`:           "items has rows",
-			`databases.shop.tables.plain.key = "id"`:          "plain has rows",
+			rehashed:                                           "items has rows",
+			`databases.shop.tables.items.key = "n"`:            "items has rows",
+			`databases.shop.tables.plain.key = "id"`:           "plain has rows",
 			`databases.shop.tables.parts.parent = "vacant.id"`: "parts has rows",
-			fmt.Sprintf(byRange, 31):                          "ranged has rows",
-			shards(0, 1, 3, 2):                                "moves from place 4 to place 3",
-			shards(0, 1, 2) + "rules.r.bounds = [10, 20]":     "from 4 to 3",
+			fmt.Sprintf(byRange, 31):                           "ranged has rows",
+			shards(0, 1, 3, 2):                                 "moves from place 4 to place 3",
+			shards(0, 1, 2) + "rules.r.bounds = [10, 20]":      "from 4 to 3",
 			strings.Replace(shards(0, 1, 2, 3), c.Shards[3].Name, harness.NewDatabase(t, c.Servers[1]), 1): "takes the place of",
 		} {
 			refusal(t, c.Proxy, change, "strand", reason)
@@ -169,4 +169,23 @@ func TestLayoutChanges(t *testing.T) {
 		refusal(t, p, sandbox.DatabaseTOML(harness.Database, []string{"a/" + first, "a/" + second}, items), "strand")
 		contains(t, fmt.Sprint(p.Proxy.Restart()), "strand")
 	})
+}
+
+func TestShardsMayMoveWithTheirRecord(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, harness.Options{Tables: items})
+	app, old := dial(t, c.Proxy, "app"), dial(t, c.AnotherProxy(""), "app")
+	run(t, app, "CREATE TABLE items (id INT PRIMARY KEY)", "INSERT INTO items VALUES (3)")
+	renamed := func(last string) string {
+		return fmt.Sprintf("databases.shop.shards = [\"main/%s\", \"main/%s\", \"main/%s\", \"main/%s\"]\n%s",
+			c.Shards[0].Name, c.Shards[1].Name, c.Shards[2].Name, last, sandbox.HostTOML("main", c.Servers[0].Addr))
+	}
+	reload(t, c.Proxy, renamed(c.Shards[3].Name))
+	run(t, old, "INSERT INTO items VALUES (7)")
+
+	moved := harness.NewDatabase(t, c.Servers[0])
+	harness.Exec(t, c.Shards[3].DB, fmt.Sprintf("RENAME TABLE items TO %s.items, _caracal_layout_v1 TO %[1]s._caracal_layout_v1", moved))
+	reload(t, c.Proxy, renamed(moved))
+	expect(t, app, "SELECT SUM(id) FROM items", "10")
+	fails(t, old, "INSERT INTO items VALUES (11)", codec.ErNotSupportedYet)
 }
