@@ -15,6 +15,8 @@ import (
 const (
 	maxStatements    = 16382
 	maxStatementText = 64 << 20
+	// paramSize is what a parameter counts towards maxStatementText: it takes far more memory than its text.
+	paramSize = 32
 )
 
 // preparedStatement is a client's statement. It belongs to no backend
@@ -22,6 +24,7 @@ const (
 type preparedStatement struct {
 	text     []byte
 	database string // the one that was current at PREPARE
+	reading  session.Reading
 	params   []codec.Param
 	typed    bool  // the client has sent the parameters' types
 	longData int   // bytes
@@ -72,9 +75,10 @@ func (c *client) prepare(j *session.Job, text []byte) error {
 		all.byID = map[uint32]*preparedStatement{}
 	}
 	all.lastID++
-	all.text += len(text)
+	all.text += len(text) + paramSize*j.Statement.Params
 	all.byID[all.lastID] = &preparedStatement{
-		text: bytes.Clone(text), database: j.Context.Database, params: make([]codec.Param, j.Statement.Params),
+		text: bytes.Clone(text), database: j.Context.Database, reading: j.Reading(),
+		params: make([]codec.Param, j.Statement.Params),
 	}
 	c.out.Prepared(all.lastID, definition, c.session.Status())
 	return nil
@@ -129,6 +133,9 @@ func (st *preparedStatement) bind(j *session.Job, payload []byte) (request codec
 		}
 	}
 	j.Binary, j.Binding.Params, j.Context.Database = true, st.params, st.database
+	if err := j.ReadAs(st.reading, st.text, st.params); err != nil {
+		return request, err
+	}
 	if _, err := j.Scan(st.text); err != nil {
 		return request, err
 	}
@@ -188,7 +195,7 @@ func (all *preparedStatements) close(payload []byte) {
 	if st := all.byID[id]; st != nil {
 		all.unbind(st)
 		all.closeCursor(st)
-		all.text -= len(st.text)
+		all.text -= len(st.text) + paramSize*len(st.params)
 		delete(all.byID, id)
 	}
 }

@@ -60,6 +60,7 @@ type User struct {
 	Networks        []netip.Prefix       // nil for any
 	MaxConnections  int                  // 0 for no limit
 	RequireShardKey bool
+	TrustedPrograms bool  // its stored programs may do whatever the backend account can
 	Reads           Reads // empty for each host's own
 	StaleReads      bool
 }

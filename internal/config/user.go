@@ -16,6 +16,7 @@ func readUser(name string, s *section, databases map[string]*Database) *User {
 		Networks:        readNetworks(s, "networks", s.requiredList),
 		MaxConnections:  s.int("max_connections", 0, 0, maxCount),
 		RequireShardKey: s.bool("require_shard_key", false),
+		TrustedPrograms: s.bool("trusted_programs", false),
 		StaleReads:      s.bool("stale_reads", false),
 	}
 	if s.has("reads") {

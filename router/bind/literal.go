@@ -77,3 +77,7 @@ func isDecimal(text []byte) bool {
 	const digits = "0123456789"
 	return len(whole) > 0 && len(bytes.Trim(whole, digits)) == 0 && len(bytes.Trim(fraction, digits)) == 0
 }
+
+// StoredDatabase is what a stored program holds in the place of DATABASE(),
+// which would give the name of a shard there.
+func StoredDatabase(name string) string { return string(AppendText([]byte("/* DATABASE() */ "), name)) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/bind"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/resolve"
@@ -45,8 +46,12 @@ func (s *statement) checkBody() (*body, error) {
 		}
 	}
 	for i := b.from; i < len(s.st.Tokens); i++ {
-		if what := b.forbidden(i); what != "" {
-			return nil, codec.Refuse("a stored program cannot use %s, since it runs with the backend account, where Caracal cannot check it; send that from the client", what)
+		if namesDatabase(s.st, i) && s.nameDatabase(i, s.ddl.Object != command.Trigger && b.selected(i)) {
+			continue
+		}
+		if what := b.forbidden(i); what != "" && !s.Login.User.TrustedPrograms {
+			return nil, codec.Refuse("a stored program cannot use %s, since it runs with the backend account, where Caracal cannot check it; "+
+				"send that from the client, or give the user trusted_programs = true", what)
 		}
 		if s.st.Tokens[i].Kind.IsName() {
 			if err := b.checkName(i); err != nil {
@@ -114,12 +119,81 @@ func (b *body) checkName(i int) error {
 			b.qualify(i, db)
 		}
 		return nil
+	case b.Login.User.TrustedPrograms && !b.managed(lower):
+		return nil
 	case st.IsAny(i+3, ".", "(") && !st.Is(i+2, "*"), strings.ContainsFunc(name, func(c rune) bool { return c > 0x7f }) && st.Mode.Charset != scan.UTF8:
 	case b.bare[lower] && !b.databases[lower]:
 		return nil
 	}
 	return codec.Errorf(codec.ErDBAccessDenied, "Access denied for user '%s'@'%%' to '%s': a stored program can only name the tables of '%s', "+
 		"and no alias may be named like a database", b.Login.User.Name, name, db.Name)
+}
+
+// managed reports whether a name, in lower case, is that of a logical database
+// or of a shard, and may not stand for all of its rows on the program's server.
+func (b *body) managed(name string) bool {
+	for _, db := range b.Cluster.Config.Databases {
+		named := strings.EqualFold(db.Name, name)
+		for _, shard := range db.Shards {
+			named = named || strings.EqualFold(shard.Database, name)
+		}
+		if first := db.Shards[0]; named && (len(db.Shards) > 1 || first.Database != db.Name || first.Host != b.db().Shards[0].Host) {
+			return true
+		}
+	}
+	return false
+}
+
+// namesDatabase reports whether token i starts DATABASE() or SCHEMA().
+func namesDatabase(st *scan.Statement, i int) bool {
+	return st.IsAny(i, "database", "schema") && !st.Is(i-1, ".") && st.Is(i+1, "(") && st.Is(i+2, ")")
+}
+
+// nameDatabase has the DATABASE() at token i give the logical name, and reports
+// whether it can. Where the text may name a result's column, it must stay as it is.
+func (s *statement) nameDatabase(i int, namesColumn bool) bool {
+	db := s.db()
+	switch {
+	case len(db.Shards) == 1 && db.Shards[0].Database == db.Name:
+	case namesColumn, s.readsMetadata():
+		return false
+	default:
+		s.edits = append(s.edits, edit{tokens: command.Range{From: i, To: i + 3}, text: bind.StoredDatabase(db.Name)})
+	}
+	return true
+}
+
+// readsMetadata reports whether the text names information_schema, whose rows have physical names.
+func (s *statement) readsMetadata() bool {
+	for i, t := range s.st.Tokens {
+		if t.Kind.IsName() && resolve.IsMetadata(s.st.Name(i)) {
+			return true
+		}
+	}
+	return false
+}
+
+// selected reports whether token i may be in a select list, and give a column its name.
+func (b *body) selected(i int) bool {
+	st := b.st
+	if st.IsAny(i-1, "select", ",") && st.Is(i+3, "as") {
+		return false
+	}
+	start := -1
+	for at := i; at >= b.from && !st.Is(at, ";"); at-- {
+		if st.IsAny(at, "insert", "replace", "return") && !st.Is(at+1, "(") || st.Is(at, "exists") && st.Closing(at+1) > i {
+			return false
+		}
+		if st.Is(at, "select") {
+			start = at
+		}
+	}
+	for at := start; start >= 0 && at < len(st.Tokens) && !st.Is(at, ";"); at++ {
+		if st.Is(at, "into") {
+			return false
+		}
+	}
+	return start >= 0
 }
 
 // ownDatabase reports whether token i, before a dot, is the program's database
@@ -185,11 +259,15 @@ func (b *body) forbiddenWord(i int) bool {
 		}
 		b.inTableDDL = st.IsAny(i, "table", "tables", "index")
 		return !b.inTableDDL
+	case st.Is(i, "show") && st.IsAny(i+1, "warnings", "errors", "count"):
+		return false
 	case st.IsAny(i, "grant", "revoke", "kill", "load", "outfile", "show", "purge", "change", "unlock", "explain", "describe"),
 		st.Is(i, "dumpfile") && st.Is(i-1, "into"), st.Is(i, "lock") && !st.Is(i+1, "in"), st.Is(i, "for") && st.Is(i+1, "connection"):
 		return true
 	case i > st.Body && !b.inHandler && !st.IsAny(i-1, ";", "begin", "atomic", "then", "else", "do", "loop", "repeat", "for"):
 		return false // no statement starts here
+	case st.IsAny(i+1, "else", "when", "end", ",", ".", "=", "+", "-", "*", "/"):
+		return false // a column, as in CASE WHEN a THEN stop ELSE b END
 	case st.Is(i, "set"):
 		return st.IsAny(i+1, "password", "role", "default", "resource", "statement") || st.Is(i+1, "session") && st.Is(i+2, "authorization")
 	case st.Is(i, "start"):

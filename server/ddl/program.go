@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/resolve"
@@ -24,6 +25,9 @@ func (s *statement) program() error {
 	if err != nil {
 		return err
 	}
+	if s.ddl.Object == command.Event && slices.ContainsFunc(s.db().Tables(), distributed) && b.runsDynamicSQL() {
+		return codec.Refuse("the event runs dynamic SQL, which would see only the first shard's rows of a distributed table; schedule it from outside")
+	}
 	if i := slices.IndexFunc(b.objects, func(i int) bool { return resolve.Reaches(s.db(), s.st.Name(i)) }); i >= 0 {
 		if s.ddl.Object == command.Event {
 			return codec.Refuse("the event would see only the first shard's rows of %s; schedule the statement from outside", quote(s.st.Name(b.objects[i])))
@@ -31,8 +35,20 @@ func (s *statement) program() error {
 		if err := s.checkUnwatched(s.names[0]); err != nil {
 			return err
 		}
+	} else if slices.ContainsFunc(s.db().Tables(), distributed) && b.runsDynamicSQL() {
+		if err := s.checkUnwatched(s.names[0]); err != nil {
+			return err
+		}
 	}
 	return s.plain()
+}
+
+// runsDynamicSQL reports whether the body, or a procedure that it calls, may run a text that is not in it.
+func (b *body) runsDynamicSQL() bool {
+	return slices.ContainsFunc(b.objects, func(i int) bool {
+		called := b.db().Procedure(b.st.Name(i))
+		return b.st.Is(i, "execute") || called != nil && router.EffectsOfCall(b.db(), called).Opaque
+	})
 }
 
 // checkUnwatched refuses a view or a routine that uses distributed tables, if a

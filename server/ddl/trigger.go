@@ -98,6 +98,7 @@ func (b *body) checkTrigger(on name) error {
 		class := classOf(st, i)
 		assigned := st.Is(i+1, ".") && strings.EqualFold(st.Name(i), "new") && b.assigns(i)
 		switch {
+		case namesDatabase(st, i) && !b.readsMetadata():
 		case st.IsAny(i, "insert", "update", "delete", "replace", "call") && !st.Is(i+1, "(") && !st.Is(i-1, "for"):
 			return codec.Refuse("a trigger on a distributed table cannot write to tables or call procedures, which may be on another shard; move that to the application")
 		case st.Tokens[i].Kind == scan.UserVar, class > resolve.Volatile,

@@ -43,7 +43,10 @@ func (s *statement) checkQuery() error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(a.SessionValues, func(e *syntax.Expr) bool { return e.Kind == syntax.Call }) || a.NamedLocks || a.SetsLastInsertID {
+	ofSession := func(e *syntax.Expr) bool {
+		return e.Kind == syntax.Call && (!namesDatabase(&query, e.From) || !s.nameDatabase(s.ddl.Query.From+e.From, true))
+	}
+	if slices.ContainsFunc(a.SessionValues, ofSession) || a.NamedLocks || a.SetsLastInsertID {
 		return codec.Refuse("a view cannot use functions of the session, such as USER(), DATABASE() or GET_LOCK(); call them in the statement")
 	}
 	spread, foreign := false, slices.ContainsFunc(a.Functions, s.foreign)

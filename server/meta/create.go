@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/bind"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -104,6 +105,7 @@ func tokensOf(j *session.Job, sql []byte) *scan.Statement {
 // logicalSQL renames the physical databases in front of dots, or wherever they
 // stand. It keeps the kind of quotes that the server chose.
 func logicalSQL(j *session.Job, h home, sql []byte, anywhere bool) []byte {
+	sql = bytes.ReplaceAll(sql, []byte(" "+bind.StoredDatabase(h.name)+" "), []byte("DATABASE()"))
 	st := tokensOf(j, sql)
 	var out []byte
 	at := int32(0)

@@ -194,6 +194,7 @@ func (j *Job) Finish(failure error) error {
 	if !j.Txn.Open() {
 		j.DropClaims()
 	}
+	j.restoreReading()
 	j.tally.record(j.Session, failure)
 	if failure != nil {
 		e := AsError(failure)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -27,7 +28,7 @@ func (j *Job) Relay(step *Step) error {
 // RelayBatched is Relay for a plan that is Batchable. Where nothing could tell
 // the difference, the step shares a write to the server with other clients'.
 func (j *Job) RelayBatched(step *Step, shape *backend.Shape) error {
-	if j.client == nil || j.Txn.Holding() {
+	if j.client == nil || j.Txn.Holding() || j.offset() > 0 {
 		return j.Relay(step)
 	}
 	pool, start := j.Pool(step.Shard.Host), j.client.mark()
@@ -57,16 +58,42 @@ func (j *Job) Forward(conn *backend.Conn) error {
 	j.host = conn.Pool().Host()
 	for {
 		part, err := j.Next(conn)
-		if err == nil {
-			err = j.Pass(conn, part)
-		}
 		if err != nil {
 			return err
 		}
-		if conn.Done() {
-			return j.Collect(conn)
+		if conn.Done() && (part.Warnings > 0 || j.endsInOffset(part)) {
+			return j.passLast(conn, part)
+		}
+		if err := j.Pass(conn, part); err != nil || conn.Done() {
+			return err
 		}
 	}
+}
+
+// passLast passes on the end of a reply that leaves something to ask the server.
+// The questions come first, since no error can follow the end.
+func (j *Job) passLast(conn *backend.Conn, part codec.Part) error {
+	part.Payload = bytes.Clone(part.Payload)
+	if err := j.Collect(conn); err != nil {
+		return err
+	}
+	if !j.endsInOffset(part) {
+		return j.Pass(conn, part)
+	}
+	found, err := j.ask(conn, []string{asBinary("FOUND_ROWS()")})
+	if err == nil {
+		err = j.Pass(conn, part)
+	}
+	if err == nil {
+		j.SetFoundRows(number(string(found.Rows[0][0])))
+	}
+	return err
+}
+
+// endsInOffset reports whether a part ends a result of which OFFSET may have
+// skipped every row. Only the server knows how many there were.
+func (j *Job) endsInOffset(part codec.Part) bool {
+	return part.Kind == codec.PartEnd && j.rows == 0 && !j.nested && j.offset() > 0
 }
 
 // Next waits for the next part of a reply that is to be passed on: its rows

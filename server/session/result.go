@@ -114,20 +114,22 @@ func (j *Job) TextRow(columns []codec.Column, cells [][]byte) error {
 // End ends a result set.
 func (j *Job) End(ok codec.OK) {
 	j.tally.rowCount = -1
-	j.SetFoundRows(j.rows + j.skipped())
+	if j.SetFoundRows(j.rows); j.rows > 0 {
+		j.SetFoundRows(j.rows + j.offset())
+	}
 	j.out.End(j.stamp(ok))
 }
 
-// skipped returns the rows that an OFFSET is known to have passed over, which FOUND_ROWS() counts.
-func (j *Job) skipped() uint64 {
-	if j.rows == 0 || j.Plan == nil || !j.Plan.HasLimit {
+// offset returns the statement's OFFSET. FOUND_ROWS() counts the rows that it passes over.
+func (j *Job) offset() uint64 {
+	if j.Plan == nil || !j.Plan.HasLimit {
 		return 0
 	}
 	at := j.Plan.Analysis.Root.Query.Limit.Offset
 	if at < 0 {
 		return 0
 	}
-	offset, _, _ := j.Binding.Integer(j.Statement.Tokens[at : at+1]) // the server has accepted it
+	offset, _, _ := j.Binding.Integer(j.Statement.Tokens[at : at+1]) // a server refuses what is no integer
 	return offset
 }
 

@@ -67,6 +67,7 @@ type Session struct {
 	own   map[string]string // the proxy's own variables that the client has set
 	idle  time.Duration     // the client's wait_timeout, if it has set one
 	locks heldLocks
+	aside *ownReading // while a statement runs that was prepared under other settings
 }
 
 // New starts a session. The database may be empty.
@@ -163,7 +164,7 @@ func (s *Session) Status() (status codec.Status) {
 			status |= codec.StatusInTransReadOnly
 		}
 	}
-	if s.Mode.NoBackslashEscapes {
+	if s.escapesByDoubling() {
 		status |= codec.StatusNoBackslashEscapes
 	}
 	return status

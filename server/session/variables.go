@@ -33,13 +33,17 @@ func (s *Session) Change(changes map[string]string) error {
 	if err := s.Admit(next); err != nil {
 		return err
 	}
+	s.adopt(next)
+	return nil
+}
+
+func (s *Session) adopt(next *backend.State) {
 	client, connection, sqlMode := readingOf(next)
 	charset, _ := scan.CharsetByName(client) // Admit has checked it
 	s.State = next
 	s.Mode = scan.Mode{Charset: charset, MariaDB: s.Defaults.MariaDB, Version: s.Defaults.Version}.WithSQLMode(sqlMode)
 	s.Values.Charset = placement.ConnectionCharset(client, connection)
 	s.Values.NoAutoValueOnZero = strings.Contains(sqlMode, "NO_AUTO_VALUE_ON_ZERO")
-	return nil
 }
 
 // readingOf returns the settings that decide how SQL is read.
@@ -311,4 +315,5 @@ type NamedStatement struct {
 	Text     []byte
 	Database string // the one that was current at PREPARE
 	Params   int
+	Reading  Reading
 }

@@ -109,6 +109,7 @@ func (j *Job) relayWatched(step *Step, w *watch) error {
 		if err == nil {
 			ok, err = codec.ParseOK(bytes.Clone(part.Payload))
 		}
+		w.foundRows = w.foundRows || j.endsInOffset(part)
 		found, err := j.conclude(conn, w, ok, err)
 		switch {
 		case err != nil:

@@ -51,7 +51,7 @@ func Prepare(j *session.Job, c *command.Prepare, check func(*session.Job) error)
 	if all.ByName == nil {
 		all.ByName = map[string]session.NamedStatement{}
 	}
-	all.ByName[name] = session.NamedStatement{Text: text, Database: j.Context.Database, Params: sub.Statement.Params}
+	all.ByName[name] = session.NamedStatement{Text: text, Database: j.Context.Database, Params: sub.Statement.Params, Reading: j.Reading()}
 	all.Bytes += len(name) + len(text)
 	j.OK(codec.OK{Info: []byte("Statement prepared")})
 	return nil
@@ -88,6 +88,9 @@ func Execute(j *session.Job, c *command.Execute) (err error) {
 	}
 	if len(c.Using) != named.Params {
 		return codec.Errorf(codec.ErWrongArguments, "Incorrect arguments to EXECUTE")
+	}
+	if err := j.ReadAs(named.Reading, named.Text, nil); err != nil {
+		return err
 	}
 	params := make([]codec.Param, len(c.Using))
 	for i, token := range c.Using {

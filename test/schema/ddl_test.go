@@ -12,6 +12,10 @@ import (
 func TestDDL(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Links: true, Tables: tables, Config: `
+		[users.owner]
+		password = "app"
+		databases = ["shop"]
+		trusted_programs = true
 		[users.clerk]
 		password = "app"
 		databases = ["shop"]
@@ -22,6 +26,8 @@ func TestDDL(t *testing.T) {
 		"what rows could not follow is refused": refusals,
 		"foreign keys":                          foreignKeys,
 		"triggers and routines":                 programs,
+		"ordinary stored programs":              ordinaryPrograms,
+		"trusted stored programs":               trustedPrograms,
 		"a failure on one shard is undone":      undone,
 		"running it again finishes it":          finished,
 		"a client that goes changes all or no":  vanished,

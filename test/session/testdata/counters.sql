@@ -79,3 +79,18 @@ SHOW ERRORS;
 SHOW WARNINGS;
 SET @a = CAST('1x' AS SIGNED);
 SHOW WARNINGS;
+
+-- case: found_rows_when_offset_skips_every_row
+SELECT id FROM orders WHERE customer_id = 1 LIMIT 1000, 5;
+SELECT FOUND_ROWS();
+-- params: [5, 1000]
+SELECT * FROM settings LIMIT ? OFFSET ?;
+SELECT FOUND_ROWS();
+SELECT id, @seen := 1 / 0 FROM customers WHERE id = 1 LIMIT 3, 1;
+SELECT FOUND_ROWS();
+SELECT id FROM customers ORDER BY id LIMIT 100000, 5;
+SELECT FOUND_ROWS();
+SELECT id FROM customers LIMIT 100000, 5;
+SELECT FOUND_ROWS();
+SELECT id, RANK() OVER (ORDER BY id) FROM customers LIMIT 100000, 5;
+SELECT FOUND_ROWS();

@@ -41,3 +41,33 @@ PREPARE s FROM 'SELECT 1';
 -- connection: 2
 -- error: 1243
 EXECUTE s;
+
+-- case: text_is_read_under_the_mode_of_prepare
+SET sql_mode = 'ANSI';
+PREPARE joined FROM 'SELECT "name" || ? FROM customers WHERE id IN (1, 2)';
+SET sql_mode = 'NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE';
+PREPARE slash FROM 'SELECT LENGTH(''\n''), NOT 1 BETWEEN -5 AND 5';
+SET sql_mode = '', @tail = '!';
+PREPARE plain FROM 'SELECT "name", 1 || 2, LENGTH(''\\n'')';
+EXECUTE joined USING @tail;
+EXECUTE slash;
+SELECT @@sql_mode, "name", 1 || 2;
+SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES';
+EXECUTE plain;
+SELECT @@sql_mode, 1 || 2;
+
+-- case: strictness_is_that_of_execute
+CREATE TABLE scratch_short (s VARCHAR(2));
+SET sql_mode = 'PIPES_AS_CONCAT';
+PREPARE s FROM 'INSERT INTO scratch_short VALUES (''ab'' || ''c'')';
+SET sql_mode = 'STRICT_ALL_TABLES';
+-- error: 1406
+EXECUTE s;
+SELECT @@sql_mode;
+
+-- case: literals_keep_the_character_set_of_prepare
+SET NAMES utf8mb4 COLLATE utf8mb4_bin;
+PREPARE s FROM 'SELECT CHAR_LENGTH(''é'') AS n, ''a'' = ''A'' AS same';
+SET NAMES latin1;
+EXECUTE s;
+SELECT @@character_set_client, @@collation_connection;
