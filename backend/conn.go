@@ -85,6 +85,9 @@ type Outcome struct {
 // ID returns the server's id of the connection.
 func (c *Conn) ID() uint32 { return c.id }
 
+// MariaDB reports whether that is what the server runs.
+func (c *Conn) MariaDB() bool { return c.mariaDB }
+
 // Pool returns the pool that the connection was borrowed from.
 func (c *Conn) Pool() *Pool { return c.lender }
 

@@ -50,7 +50,7 @@ func (x *Transaction) look() {
 	}
 	for i := range x.branches {
 		b := &x.branches[i]
-		stall.Holds = append(stall.Holds, deadlock.Hold{Host: b.host, Rows: b.locked})
+		stall.Holds = append(stall.Holds, deadlock.Hold{Host: b.host, Rows: b.locked, Connection: b.conn.ID()})
 	}
 	serial := w.serial
 	stall.End = func() { w.loop.Post(func() { x.endDeadlock(serial) }) }

@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +57,8 @@ type Stall struct {
 type Hold struct {
 	Host string `json:"host"`
 	Rows bool   `json:"rows"` // and perhaps row locks
+	// Connection is the server's id of the one that holds them.
+	Connection uint32 `json:"connection"`
 }
 
 // Wait is a statement that a host has not answered.
@@ -67,6 +68,8 @@ type Wait struct {
 	ForRows    bool   `json:"-"` // it may be waiting for a row lock
 	// ForTables says that some statement on the host waits for a metadata lock.
 	ForTables bool `json:"tables"`
+	// Behind has all the connections that it waits for, if the server tells.
+	Behind []uint32 `json:"behind,omitempty"`
 }
 
 // Detector judges the stalls of one instance. Its methods are safe from any loop.
@@ -83,7 +86,10 @@ type Detector struct {
 	running bool
 
 	alertUntil atomic.Int64 // an Instant
-	published  bool         // the running task's own
+
+	// These are the running task's own.
+	published bool
+	listings  map[string]*listing // by host
 }
 
 type report struct {
@@ -95,7 +101,14 @@ type report struct {
 
 // NewDetector returns a detector for the book's hosts.
 func NewDetector(book *ledger.Book, hosts backend.Hosts, log *slog.Logger) *Detector {
-	return &Detector{book: book, hosts: hosts, names: book.Hosts(), log: log, instance: rand.Text(), reports: map[any]*report{}}
+	d := &Detector{
+		book: book, hosts: hosts, names: book.Hosts(), log: log, instance: rand.Text(),
+		reports: map[any]*report{}, listings: map[string]*listing{},
+	}
+	for _, name := range d.names {
+		d.listings[name] = &listing{}
+	}
+	return d
 }
 
 // Threshold returns how long a wait must last to be reported.
@@ -168,7 +181,7 @@ func (d *Detector) confirm(t *reactor.Task, host string, own []*waiter) {
 	if !slices.ContainsFunc(own, func(w *waiter) bool { return slices.ContainsFunc(w.Waits, here) }) {
 		return
 	}
-	locks, err := d.readLocks(t, host)
+	locks, err := d.locksOn(t, host)
 	if err != nil {
 		d.log.Warn("cannot look for deadlocks", "host", host, "error", err)
 	}
@@ -178,43 +191,26 @@ func (d *Detector) confirm(t *reactor.Task, host string, own []*waiter) {
 			continue
 		}
 		wait := &w.Waits[i]
-		id := strconv.FormatUint(uint64(wait.Connection), 10)
-		if wait.ForTables = len(locks.tables) > 0; !locks.tables[id] && (!wait.ForRows || !locks.rows[id]) {
+		_, forRow := locks.rows[wait.Connection]
+		if wait.ForTables = len(locks.tables) > 0; !locks.tables[wait.Connection] && (!wait.ForRows || !forRow) {
 			w.Waits = slices.Delete(w.Waits, i, i+1)
+		} else if !wait.ForTables {
+			wait.Behind = locks.behind(wait.Connection)
 		}
 	}
 }
 
-// locks has the ids of a server's connections that wait for each kind of lock.
-type locks struct{ tables, rows map[string]bool }
-
-func (d *Detector) readLocks(t *reactor.Task, host string) (locks, error) {
-	l := locks{map[string]bool{}, map[string]bool{}}
-	running, err := d.exec(t, host, "SELECT ID,STATE FROM information_schema.PROCESSLIST WHERE COMMAND IN ('Query','Execute','Prepare')")
+// locksOn finds none on a host that is silent, since asking would hold up the round.
+func (d *Detector) locksOn(t *reactor.Task, host string) (locks, error) {
+	if !d.hosts[host].Answers() {
+		return locks{}, nil
+	}
+	conn, err := d.borrow(t, host)
 	if err != nil {
-		return l, err
+		return locks{}, err
 	}
-	for _, row := range running.Rows {
-		if state := string(row[1]); strings.HasPrefix(state, "Waiting for") && (strings.HasSuffix(state, " lock") || strings.HasSuffix(state, " flush")) {
-			l.tables[string(row[0])] = true
-		}
-	}
-	waiting, err := d.exec(t, host, "SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX WHERE trx_state='LOCK WAIT'")
-	if codec.ErrorCode(err) == codec.ErSpecificAccessDenied {
-		// Without the PROCESS privilege a server only says whether anybody waits.
-		waiting, err = d.exec(t, host, "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'")
-		if err != nil || len(waiting.Rows) == 0 || string(waiting.Rows[0][1]) == "0" {
-			return l, err
-		}
-		waiting = running
-	}
-	if err != nil {
-		return l, err
-	}
-	for _, row := range waiting.Rows {
-		l.rows[string(row[0])] = true
-	}
-	return l, nil
+	defer conn.Release()
+	return readLocks(t, conn, d.listings[host])
 }
 
 // exchange tells the other instances of our waiters, and returns theirs. It goes
@@ -226,6 +222,9 @@ func (d *Detector) exchange(t *reactor.Task, own []*waiter) (others []*waiter) {
 	d.published = len(own) > 0
 	known := map[string]bool{}
 	t.Fork(len(d.names), func(t *reactor.Task, i int) {
+		if !d.hosts[d.names[i]].Answers() {
+			return
+		}
 		found, err := d.exchangeOn(t, d.names[i], own)
 		if err != nil {
 			d.log.Debug("cannot exchange waits", "host", d.names[i], "error", err)
@@ -274,12 +273,19 @@ func (d *Detector) exchangeOn(t *reactor.Task, host string, own []*waiter) (othe
 	return others, nil
 }
 
-func (d *Detector) exec(t *reactor.Task, host, sql string) (*backend.Result, error) {
+func (d *Detector) borrow(t *reactor.Task, host string) (*backend.Conn, error) {
 	conn, err := d.hosts[host].Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain, Urgent: true, Patience: patience})
+	if err == nil {
+		conn.Deadline = reactor.After(patience)
+	}
+	return conn, err
+}
+
+func (d *Detector) exec(t *reactor.Task, host, sql string) (*backend.Result, error) {
+	conn, err := d.borrow(t, host)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Release()
-	conn.Deadline = reactor.After(patience)
 	return conn.Exec(t, sql)
 }

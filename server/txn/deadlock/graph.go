@@ -30,7 +30,9 @@ func (w *waiter) mayWaitFor(other *waiter) bool {
 		return true
 	}
 	return slices.ContainsFunc(w.Waits, func(wait Wait) bool {
-		held := slices.ContainsFunc(other.Holds, func(h Hold) bool { return h.Host == wait.Host && (h.Rows || wait.ForTables) })
+		held := slices.ContainsFunc(other.Holds, func(h Hold) bool {
+			return h.Host == wait.Host && (h.Rows || wait.ForTables) && (len(wait.Behind) == 0 || slices.Contains(wait.Behind, h.Connection))
+		})
 		elsewhere := slices.ContainsFunc(other.Waits, func(o Wait) bool { return o.Host != wait.Host })
 		return held && (elsewhere || other.ForPool)
 	})
@@ -44,7 +46,7 @@ func rank(a, b *waiter) int {
 
 // victims returns the waiters to end in this round.
 //
-// Servers do not tell who holds a lock, so a cycle is only possible, never certain.
+// Unless the servers tell who holds a lock, a cycle is only possible, never certain.
 // Each cycle's suspect is the waiter that closed it. The earliest suspect is most
 // likely the real one, with the others queued behind it, so it goes first, and
 // the others only if they are still there when their wait is overdue.

@@ -18,10 +18,10 @@ func parse(text string) (waiters []*waiter) {
 		holds, waits, _ := strings.Cut(field, ">")
 		w := &waiter{ID: fmt.Sprint(i), Since: int64(i), ForPool: waits == "pool"}
 		for _, host := range strings.Split(holds, "") {
-			w.Holds = append(w.Holds, Hold{strings.ToLower(host), host == strings.ToLower(host)})
+			w.Holds = append(w.Holds, Hold{Host: strings.ToLower(host), Rows: host == strings.ToLower(host)})
 		}
 		for _, host := range strings.Split(strings.TrimPrefix(waits, "pool"), "") {
-			w.Holds, w.Waits = append(w.Holds, Hold{host, true}), append(w.Waits, Wait{Host: host})
+			w.Holds, w.Waits = append(w.Holds, Hold{Host: host, Rows: true}), append(w.Waits, Wait{Host: host})
 		}
 		waiters = append(waiters, w)
 	}
@@ -65,7 +65,7 @@ func TestNoDeadlockSurvives(t *testing.T) {
 		}
 		for i, w := range waiters {
 			holder := waiters[(i+1+random.IntN(n-1))%n]
-			blocker[w], holder.Holds = holder, append(holder.Holds, Hold{w.Waits[0].Host, true})
+			blocker[w], holder.Holds = holder, append(holder.Holds, Hold{Host: w.Waits[0].Host, Rows: true})
 		}
 		chosen := victims(slices.Clone(waiters), overdue)
 		random.Shuffle(n, func(i, j int) { waiters[i], waiters[j] = waiters[j], waiters[i] })
