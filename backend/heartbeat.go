@@ -28,7 +28,6 @@ type pulse struct {
 	again   bool // the next heartbeat is wanted at once
 	probe
 
-	sampled   reactor.Instant // when the latest heartbeat that was answered began
 	heard     time.Time
 	roundTrip time.Duration
 	problem   string
@@ -100,7 +99,7 @@ func (p *pulse) beat(t *reactor.Task) (err error) {
 	if was != "" && was != p.view.ID {
 		p.sever(errors.New("its address now leads to another server"))
 	}
-	p.sampled, p.heard, p.roundTrip = began, time.Now(), reactor.Now().Sub(began)
+	p.view.Sampled, p.heard, p.roundTrip = began, time.Now(), reactor.Now().Sub(began)
 	p.failures, p.overdue, p.silence, p.problem = 0, 0, 0, p.outOfSync
 	return nil
 }
@@ -149,7 +148,7 @@ func (p *pulse) judge() {
 		p.view.Health = group.Down
 	case p.failures > 0:
 		p.view.Health = group.Late
-	case p.sampled == reactor.Never:
+	case p.view.Sampled == reactor.Never:
 	case p.overdue > 2*cfg.Heartbeat+lateAfter:
 		p.view.Health, p.problem = group.Late, "its heartbeat is overdue"
 	default:

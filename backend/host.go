@@ -12,9 +12,15 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
-// ReservedConnections is how many connections to a server the proxy may open
-// for its own work, beside max_connections and the heartbeat's.
-const ReservedConnections = 8
+const (
+	// reservedConnections are for the proxy's own work. Up to six can be held for
+	// long at once: by an overdrawn session, the gates, a load of the catalog, and
+	// three kinds of write that wait for a replica. KILL and recovery need the rest.
+	reservedConnections = 8
+	// ExtraConnections is how many connections to a server the proxy may open
+	// beside max_connections: the reserved ones, the spares and the heartbeat's.
+	ExtraConnections = reservedConnections + spareConnections + 1
+)
 
 // purpose tells apart the pools to one server, each under a limit of its own.
 type purpose uint8
@@ -55,7 +61,7 @@ func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *s
 		log := log.With("server", address.Addr)
 		m := &member{address: address, log: log, servers: [purposes]*server{
 			forClients: newServer(cfg, address, loops, log, cfg.MinConnections, cfg.MaxConnections),
-			forReserve: newServer(cfg, address, loops, log, 0, ReservedConnections),
+			forReserve: newServer(cfg, address, loops, log, 0, reservedConnections),
 			forSpares:  newServer(cfg, address, loops, log, 0, spareConnections),
 		}}
 		for i, loop := range loops {
@@ -92,6 +98,18 @@ func (h *Host) Primary(t *reactor.Task) *Pool { return h.pools[forClients][t.Loo
 
 // Replicated reports whether the host has more than one server.
 func (h *Host) Replicated() bool { return len(h.members) > 1 }
+
+// Answers reports whether the primary has been answering its heartbeats, or has
+// yet to be asked. It is safe from any goroutine.
+func (h *Host) Answers() bool { return !h.standing.Load().silent }
+
+// Outage returns how long a statement may wait for the host to replace its primary.
+func (h *Host) Outage() time.Duration {
+	if !h.Replicated() {
+		return 0
+	}
+	return h.config.FailoverTimeout
+}
 
 // Status is a host as the heartbeats last saw it. It is not to be changed.
 type Status struct {
@@ -154,6 +172,7 @@ const (
 type standing struct {
 	gate
 	since   reactor.Instant // when the mode began
+	silent  bool            // the primary is late or down
 	readers []reader
 	status  Status
 }

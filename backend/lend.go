@@ -2,6 +2,7 @@ package backend
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -186,7 +187,7 @@ func (p *Pool) tryPrimary(t *reactor.Task, need Need) (*Conn, *standing, error) 
 func (p *Pool) awaitChange(t *reactor.Task, s *standing, until reactor.Instant) error {
 	h := p.host
 	if len(p.held) >= max(1, h.config.MaxWaiting/len(h.pools[forClients])) {
-		return codec.Errorf(codec.ErConCount, "Too many statements are waiting for the primary of host '%s'; "+
+		return crowded("Too many statements are waiting for the primary of host '%s'; "+
 			"try again, or raise its max_waiting", h.config.Name)
 	}
 	p.held = append(p.held, t)
@@ -207,8 +208,13 @@ func (p *Pool) wakeHeld() {
 func (p *Pool) Exhausted(waited time.Duration) error { return exhausted(p.Host(), waited) }
 
 func exhausted(host string, waited time.Duration) error {
-	return codec.Errorf(codec.ErConCount, "No connection to host '%s' came free in %v; "+
-		"try again, shorten transactions, or raise its max_connections", host, waited)
+	return crowded("No connection to host '%s' came free in %v; try again, shorten transactions, or raise its max_connections", host, waited)
+}
+
+// crowded does not have its code's usual SQLSTATE, 08004, on which drivers drop
+// their own connection, and with it a transaction that could have gone on.
+func crowded(format string, args ...any) error {
+	return &codec.Error{Code: codec.ErConCount, State: "HY000", Message: fmt.Sprintf(format, args...)}
 }
 
 // Lost reports whether an error means that a connection has ended. A write

@@ -127,7 +127,7 @@ func (m *monitor) review() {
 		m.publish()
 		return
 	}
-	if p := m.primary(); int64(p.sampled) < m.term.refused.Load() {
+	if p := m.primary(); int64(p.view.Sampled) < m.term.refused.Load() {
 		p.view.Writable = false
 	}
 	views := m.views()
@@ -144,7 +144,7 @@ func (m *monitor) review() {
 		m.logMode()
 	}
 	if p := m.primary(); p.view.Executed != nil {
-		m.history.Add(p.view.Executed, p.sampled)
+		m.history.Add(p.view.Executed, p.view.Sampled)
 	}
 	if switching := m.watchSwitch(); verdict.Write.Epoch != 0 && !switching {
 		m.record(m.pulses[verdict.WriteOn], verdict.Write)
@@ -246,10 +246,11 @@ func (m *monitor) publish() {
 			RoundTrip: p.roundTrip, Heard: p.heard, Connections: int(p.servers[forClients].live.Load()),
 		}
 		if p.member == m.term.primary {
+			s.silent = v.Health == group.Late || v.Health == group.Down
 			status.Primary = m.mode != group.Disputed && (v.ID != "" || !m.host.Replicated())
 		} else if v.Health == group.Up {
 			r := reader{member: p.member, through: v.Applied.Through(m.term.source)}
-			r.asOf, status.Lag = m.history.Place(v.Applied, p.sampled)
+			r.asOf, status.Lag = m.history.Place(v.Applied, p.view.Sampled)
 			status.Lag = max(status.Lag, v.Lag)
 			if status.Problem = m.unfit(p, r.asOf, status.Lag); status.Problem == "" {
 				s.readers, status.Reads = append(s.readers, r), true

@@ -46,7 +46,7 @@ func (p *probe) examine(t *reactor.Task, databases []string, drained bool) error
 		return err
 	}
 	next := *p
-	next.view = group.View{Health: p.view.Health}
+	next.view = group.View{Health: p.view.Health, Sampled: p.view.Sampled, WritableSince: p.view.WritableSince}
 	err := next.readRole(t)
 	if err == nil {
 		err = next.readReplication(t)
@@ -58,6 +58,9 @@ func (p *probe) examine(t *reactor.Task, databases []string, drained bool) error
 		err = next.readRecords(t, databases)
 	}
 	if err == nil {
+		if next.view.Writable && !p.view.Writable {
+			next.view.WritableSince = reactor.Now()
+		}
 		next.view.Health = p.view.Health // which may have aged meanwhile
 		*p = next
 	}

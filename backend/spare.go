@@ -8,8 +8,9 @@ import (
 
 const (
 	// spareConnections is how many connections to a server are kept for BorrowSpare,
-	// beside max_connections and the reserve.
-	spareConnections = 4
+	// beside max_connections and the reserve. One rules out a deadlock; with two, a
+	// slow statement does not hold up all others.
+	spareConnections = 2
 	// sparePatience is how long BorrowSpare waits for an ordinary connection that seemed free.
 	sparePatience = 100 * time.Millisecond
 )

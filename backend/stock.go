@@ -125,7 +125,7 @@ func (p *stock) takeIdle(need *Need) *Conn {
 func (p *stock) wait(t *reactor.Task, need Need) (*Conn, error) {
 	host := p.server.host
 	if !need.Urgent && len(p.waiters) >= max(1, host.MaxWaiting/len(p.server.pools)) {
-		return nil, codec.Errorf(codec.ErConCount, "Too many statements are waiting for a connection to host '%s'; "+
+		return nil, crowded("Too many statements are waiting for a connection to host '%s'; "+
 			"try again, or raise its max_connections or max_waiting", host.Name)
 	}
 	if need.Patience == 0 {

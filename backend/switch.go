@@ -84,6 +84,10 @@ func (s *switcher) run() error {
 	if !s.await(func() bool { return true }, s.to) {
 		return fmt.Errorf("it is not up (%s)", s.to.problem)
 	}
+	// A primary that is not known yet must not be taken for one that is down.
+	if !s.await(s.decided) {
+		return errors.New("this instance does not know yet which server is the primary; try again")
+	}
 	target, err := s.connect(s.to)
 	if err != nil {
 		return err
@@ -93,6 +97,8 @@ func (s *switcher) run() error {
 		return fmt.Errorf("%w; give the host a switch account that may set read_only", err)
 	}
 	switch s.from = s.primary(); {
+	case !s.decided():
+		return errors.New("the primary is changing; try again")
 	case s.from == s.to && s.mode == group.Open:
 		return nil
 	case s.from == s.to, s.mode == group.Disputed:
@@ -104,6 +110,16 @@ func (s *switcher) run() error {
 		return s.promote(target)
 	}
 	return s.handOver(target)
+}
+
+// decided reports whether the primary is known, or known to be down, and no
+// election of another is under way.
+func (s *switcher) decided() bool {
+	views := s.views()
+	verdict := group.Elect(s.latest, views, s.host.config.AutoFailover)
+	unheard := func(v group.View) bool { return v.ID == "" && v.Health != group.Down }
+	return (verdict.Mode != group.Absent || !slices.ContainsFunc(views, unheard)) &&
+		(verdict.Write.Epoch == 0 || verdict.Primary == verdict.WriteOn || s.pulses[verdict.WriteOn] == s.to)
 }
 
 // handOver moves from a primary that answers.
@@ -188,7 +204,7 @@ func (s *switcher) patience() time.Duration { return s.host.config.FailoverTimeo
 // heartbeat that began after the call.
 func (s *switcher) await(done func() bool, fresh ...*pulse) bool {
 	start := reactor.Now()
-	old := func(p *pulse) bool { return p.sampled <= start || p.view.Health != group.Up }
+	old := func(p *pulse) bool { return p.view.Sampled <= start || p.view.Health != group.Up }
 	for slices.ContainsFunc(fresh, old) || !done() {
 		if s.stopped || reactor.Now().Sub(start) > s.patience() {
 			return false

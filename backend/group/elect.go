@@ -133,13 +133,14 @@ func (e election) heirs(record Record, primary int) []int {
 	if primary != nobody {
 		old = &e.views[primary]
 	}
-	serving := old.Health != Down && old.Writable
 	return e.find(func(v *View) bool {
 		switch {
 		case v == old || !v.upAnd(true):
 			return false
 		case slices.Contains(record.Standbys, v.ID):
 			// A replica that goes on replicating from a working primary has only lost its read_only.
+			// It cannot tell that its source hangs, so a late primary must have answered since then.
+			serving := old.Writable && (old.Health == Up || old.Health == Late && old.Sampled > v.WritableSince)
 			return !serving || !v.replicating() && (!e.auto || v.Replication != Hidden)
 		case old.upAnd(false):
 			// The primary has stepped down, and this one has all that it wrote.

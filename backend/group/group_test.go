@@ -31,6 +31,8 @@ func views(text string) (all []View) {
 				v.Health, v.ID = Down, ""
 			case "unprobed":
 				v.Health, v.ID = Unprobed, ""
+			case "heard":
+				v.Sampled = 1
 			case "ahead":
 				v.Executed, _ = gtid.Parse("u:1-9")
 				v.Applied = v.Executed
@@ -59,6 +61,8 @@ func TestElect(t *testing.T) {
 		{"a promotion seen by a new instance", "unseen | rw 1/a/b", "absent -1, write 2/b/", ""},
 		{"a promotion behind a partition", "rw 1/a/b | rw", "open 0, write 2/b/", ""},
 		{"a replica that lost read_only", "rw 1/a/b | rw replica", "open 0", ""},
+		{"and then the primary is late", "rw late heard 1/a/b | rw replica", "open 0", ""},
+		{"a promotion behind a hang", "rw late 1/a/b | rw replica", "open 0, write 2/b/", ""},
 		{"two promotions", "rw down 1/a/bc | rw | rw", "disputed 1", "absent 0, write 2/b/"},
 		{"the old primary returns", "rw 1/a/b | rw 2/b/", "open 1", ""},
 		{"it is no heir to a read-only primary", "rw 1/a/b | ro 2/b/", "read-only 1", ""},

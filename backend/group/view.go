@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caracal-proxy/caracal/backend/gtid"
+	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
 // Health says whether a server answers.
@@ -59,6 +60,9 @@ type View struct {
 	Executed, Applied gtid.Set
 	// Records are those of the highest epoch that it holds.
 	Records []Record
+	// Sampled is when its latest heartbeat that was answered began, and
+	// WritableSince when the one ended that first found it writable.
+	Sampled, WritableSince reactor.Instant
 }
 
 func (v *View) replicating() bool { return v.Replication >= Connecting }

@@ -149,7 +149,7 @@ func (s *server) checkSettings(spans bool) {
 	if len(s.host.Servers) == 1 && s.variable("read_only") == "ON" {
 		s.fault(where, "the host's only server is read-only", "set read_only = OFF, or list its primary in the host's servers")
 	}
-	need := s.host.MaxConnections + backend.ReservedConnections + 1 // and the heartbeat's
+	need := s.host.MaxConnections + backend.ExtraConnections
 	for _, name := range []string{"max_connections", "max_user_connections"} {
 		if limit, _ := strconv.Atoi(s.variable(name)); limit > 0 && limit < need {
 			s.warn(where, fmt.Sprintf("%s is %d, and each instance may open %d connections", name, limit, need),

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/internal/config"
@@ -75,10 +76,14 @@ func TestSwitch(t *testing.T) {
 	refused(t, host, "elsewhere:3306", "has no server")
 	weak := ownInstance(t, c, func(h *config.Host) { h.SwitchUser, h.SwitchPassword = h.User, h.Password })
 	refused(t, weak, first.Addr, "switch account")
-	hasty := ownInstance(t, c, func(h *config.Host) { h.FailoverTimeout /= 4 })
 	inside := other.Conn()
 	harness.Exec(t, inside, "BEGIN", "UPDATE items SET n = 1 WHERE id = 1")
+	// This instance is new and has yet to hear from the primary, which is not to say that it is down.
+	slow := harness.NewLink(t, second.Addr)
+	slow.On(harness.Trigger{Text: "gtid_mode"}, func() { time.Sleep(300 * time.Millisecond) })
+	hasty := ownInstance(t, c, func(h *config.Host) { h.FailoverTimeout, h.Servers[1].Addr = h.FailoverTimeout/4, slow.Addr })
 	refused(t, hasty, first.Addr, "still have transactions")
+	expect(t, "the replica's read_only", value(t, first.DB(), "SELECT @@read_only"), "1")
 	harness.Exec(t, inside, "COMMIT")
 	harness.Must(t, first.Exec("STOP REPLICA"))
 	work.progress()
