@@ -128,7 +128,9 @@ func (x *Transaction) commitTwoPhases(t *reactor.Task) error {
 	}
 	x.renewDeadline()
 	anchor.send("COMMIT") // the commit point
-	if err := anchor.await(t); err != nil {
+	if err := anchor.await(t); errors.Is(err, backend.ErrDemoted) {
+		return x.abandon(t, err)
+	} else if err != nil {
 		return x.settle(t, err)
 	}
 	anchor.joined = false

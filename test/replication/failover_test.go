@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
@@ -60,6 +61,10 @@ func failover(t *testing.T, fault string) {
 	}
 	heartbeats()
 	read := background(waiter, "SELECT n FROM items WHERE id = 0")
+	if fault == "freeze" { // the replica cannot tell, and goes on waiting for its source
+		harness.Must(t, heir.SetReadOnly(false))
+		logs(t, c.Proxy, 0, `takes writes" host=a server=`+heir.Addr)
+	}
 	harness.Must(t, heir.Promote())
 	harness.Must(t, <-read)
 	work.progress()
@@ -205,4 +210,42 @@ func TestGroupReplicationMemberOutOfSync(t *testing.T) {
 	c := harness.NewCluster(t, harness.Options{Tables: tables, Config: harness.ServersTOML("a", offline.Addr, harness.HostA(t).Addr)})
 	create(t, c.DB())
 	expect(t, "the log names the state", strings.Contains(c.Log(), "Group Replication state is OFFLINE"), true)
+}
+
+// TestRecoveryAsksNoDeposedPrimary has an instance that reaches only the old primary,
+// which is writable and knows nothing of a decision that was made on the new one.
+func TestRecoveryAsksNoDeposedPrimary(t *testing.T) {
+	t.Parallel()
+	servers := harness.NewGroup(t, 2)
+	old, heir, b := servers[0], servers[1], harness.HostB(t)
+	harness.Must(t, old.SetSemiSync(true))
+	toOld, toHeir, toB := harness.NewLink(t, old.Addr), harness.NewLink(t, heir.Addr), harness.NewLink(t, b.Addr)
+	c := harness.NewCluster(t, harness.Options{
+		Servers: []*sandbox.Server{old, b}, Tables: tables,
+		Config: harness.ServersTOML("a", toOld.Addr, heir.Addr) + harness.ServersTOML("b", toB.Addr) + "hosts.a.heartbeat = '100ms'",
+	})
+	conn := c.Conn()
+	create(t, c.DB())
+	recorded(t, c, old, 1)
+	const first, second = "UPDATE accounts SET balance = balance - 1 WHERE id = 0", "UPDATE accounts SET balance = balance + 1 WHERE id = 2"
+
+	// A client whose commit point is lost with the primary stays until the new one can tell its fate.
+	harness.Exec(t, conn, "BEGIN", first, second)
+	cut := toOld.On(harness.Trigger{Text: "\x03COMMIT", After: true}, toOld.Cut)
+	commit := background(conn, "COMMIT")
+	<-cut
+	time.Sleep(6 * time.Second) // longer than it would wait for a host of one server
+	harness.Must(t, heir.Promote())
+	harness.Must(t, <-commit)
+
+	toHeir.Cut()
+	astray := c.AnotherProxy(harness.ServersTOML("a", old.Addr, toHeir.Addr) + harness.ServersTOML("b", b.Addr))
+	harness.Exec(t, conn, "BEGIN", first, second)
+	toB.On(harness.Trigger{Text: "XA COMMIT"}, toB.Cut)
+	harness.Exec(t, conn, "COMMIT")
+	logs(t, astray, 0, `cannot recover commits" host=b`)
+	astray.Kill()
+	toB.Restore()
+	harness.Eventually(t, func() error { return exec(conn, "SELECT id FROM accounts FOR UPDATE") })
+	expect(t, "the balances", fmt.Sprint(harness.Query(t, conn, "SELECT balance FROM accounts ORDER BY id")), "[[-2] [0] [2] [0]]")
 }

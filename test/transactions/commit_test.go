@@ -277,7 +277,9 @@ func missingPrivilege(t *testing.T) {
 	conn := c.AnotherProxy("[hosts.b]\nuser = \"plain\"\npassword = \"plain\"").Conn()
 	harness.Exec(t, conn, "BEGIN", "SELECT n FROM t", bump(2))
 	_, err := harness.TryQuery(conn, bump(0))
-	if harness.Code(err) != 1235 || !strings.Contains(err.Error(), "XA_RECOVER_ADMIN") {
+	if harness.Code(err) != 1235 || !strings.Contains(err.Error(), map[sandbox.Flavor]string{
+		sandbox.MySQL: "GRANT XA_RECOVER_ADMIN", sandbox.MariaDB: "needs CREATE",
+	}[server.Flavor]) {
 		t.Error(errors.Join(errors.New("want a refusal that names the privileges"), err))
 	}
 	harness.Exec(t, conn, "COMMIT")

@@ -2,22 +2,27 @@ package transactions
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/test/harness"
 )
 
 func TestWaits(t *testing.T) {
 	together(t, map[string]func(*testing.T){
-		"row locks":                    rowDeadlock,
-		"a deadlock on one host":       localDeadlock,
-		"a lock and a pool":            mixedDeadlock,
-		"pools":                        poolDeadlock,
-		"long waits are no deadlock":   longWaits,
-		"slow statements are no waits": slowStatements,
+		"row locks":                     rowDeadlock,
+		"a deadlock on one host":        localDeadlock,
+		"a lock and a pool":             mixedDeadlock,
+		"pools":                         poolDeadlock,
+		"long waits are no deadlock":    longWaits,
+		"slow statements are no waits":  slowStatements,
+		"a full pool keeps the session": fullPool,
 	})
 }
 
@@ -137,14 +142,18 @@ func longWaits(t *testing.T) {
 	wantRows(t, holder, "SELECT n FROM t WHERE id = 7", "[[1]]")
 }
 
-// With PROCESS, a server says exactly who waits, whatever else goes on there.
-func slowStatements(t *testing.T) {
-	c := newCluster(t, harness.Options{})
+// seeing starts an instance whose account may see all that goes on.
+func seeing(t *testing.T, c *harness.Cluster) *harness.Proxy {
 	for _, server := range c.Servers {
 		harness.Must(t, server.Exec("CREATE USER IF NOT EXISTS seeing IDENTIFIED BY 'seeing'", "GRANT ALL ON *.* TO seeing"))
 	}
 	const account = "\nuser = \"seeing\"\npassword = \"seeing\"\n"
-	proxy := c.AnotherProxy("[hosts.a]" + account + "[hosts.b]" + account)
+	return c.AnotherProxy("[hosts.a]" + account + "[hosts.b]" + account)
+}
+
+// With PROCESS, a server says exactly who waits, whatever else goes on there.
+func slowStatements(t *testing.T) {
+	proxy := seeing(t, newCluster(t, harness.Options{}))
 	conns := [2]*sql.Conn{proxy.Conn(), proxy.Conn()}
 	harness.Exec(t, conns[0], "BEGIN", bump(0))
 	harness.Exec(t, conns[1], "BEGIN", bump(2))
@@ -153,4 +162,59 @@ func slowStatements(t *testing.T) {
 	harness.Must(t, await(t, first))
 	harness.Must(t, await(t, second))
 	oneVictim(t, conns, [2]string{bump(2), bump(0)})
+}
+
+// Both hosts are on one server of its own, since this needs performance_schema and freezes its list of transactions.
+func TestWaitsThatTheServerExplains(t *testing.T) {
+	server := harness.NewServer(t, "--performance-schema=ON")
+	proxy := seeing(t, newCluster(t, harness.Options{Servers: []*sandbox.Server{server, server}}))
+	holder, conns := proxy.Conn(), [2]*sql.Conn{proxy.Conn(), proxy.Conn()}
+	begin := func() {
+		harness.Exec(t, conns[0], "BEGIN", bump(4))
+		harness.Exec(t, conns[1], "BEGIN", bump(6))
+	}
+
+	// Waiting in opposite directions for somebody else is no deadlock. Waiting for each other is.
+	harness.Exec(t, holder, "BEGIN", bump(0), bump(2))
+	begin()
+	first, second := start(conns[0], bump(2)), start(conns[1], bump(0))
+	time.Sleep(2500 * time.Millisecond)
+	harness.Exec(t, holder, "COMMIT")
+	harness.Must(t, errors.Join(await(t, first), await(t, second)))
+	oneVictim(t, conns, [2]string{bump(6), bump(4)})
+
+	// Other readers, such as many instances, keep the server from refreshing its list.
+	watcher, stop := harness.Conn(t, server.DB()), make(chan struct{})
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer close(stop)
+	watching.Go(func() {
+		for tick := time.Tick(10 * time.Millisecond); ; {
+			select {
+			case <-stop:
+				return
+			case <-tick:
+				_, _ = harness.TryQuery(watcher, "SELECT COUNT(*) FROM information_schema.INNODB_TRX")
+			}
+		}
+	})
+	time.Sleep(50 * time.Millisecond)
+	begin()
+	oneVictim(t, conns, [2]string{bump(6), bump(4)})
+}
+
+// Some drivers drop their connection on any SQLSTATE of class 08.
+func fullPool(t *testing.T) {
+	c := newCluster(t, harness.Options{})
+	small := c.AnotherProxy("[hosts.b]\nmax_connections = 1\nmin_connections = 1\npool_timeout = \"100ms\"")
+	holder, conn := small.Conn(), small.Conn()
+	harness.Exec(t, holder, "BEGIN")
+	harness.Eventually(t, func() error { return await(t, start(holder, bump(2))) }) // its first dial may be slow
+	harness.Exec(t, conn, "BEGIN", bump(0))
+	failure, ok := errors.AsType[*mysql.MySQLError](await(t, start(conn, bump(3))))
+	if !ok || failure.Number != 1040 || string(failure.SQLState[:]) != "HY000" {
+		t.Errorf("got %v, want 1040 (HY000)", failure)
+	}
+	harness.Exec(t, conn, "COMMIT")
+	wantRows(t, conn, "SELECT n FROM t WHERE id = 0", "[[1]]")
 }

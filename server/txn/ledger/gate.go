@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// closePatience bounds a closing. It outlasts the recovery of a hung instance.
-	closePatience = 8 * time.Second
+	// closePatience bounds a closing. It outlasts a hung instance, whose commits, own
+	// closing and further commits may each have a gate in turn, for one leash.
+	closePatience = 12 * time.Second
 	// OpenPatience bounds what a reader does while the gates are closed.
 	OpenPatience = 2 * time.Second
 	// contendedClosings is how many closings expect a gate to be taken, once one was.

@@ -160,9 +160,12 @@ func (h *host) unfit(cause error) error {
 	switch codec.ErrorCode(cause) {
 	case codec.ErNetRead, codec.ErConCount, codec.ErQueryInterrupted, backend.ErCannotConnect:
 		return cause
+	case codec.ErXAERRMErr, codec.ErSpecificAccessDenied: // MySQL's answers to XA RECOVER
+		return codec.Refuse("Host '%s' cannot take part in a commit or snapshot across hosts, since Caracal may not list its prepared "+
+			"transactions and so could not recover them. Run there: GRANT XA_RECOVER_ADMIN ON *.* TO Caracal's account", h.name)
 	}
 	return codec.Refuse("Host '%s' cannot take part in a commit or snapshot across hosts (%s). It must be writable, and "+
-		"Caracal's account needs CREATE on its shards and, on MySQL, XA_RECOVER_ADMIN", h.name, Cause(cause))
+		"Caracal's account needs CREATE, SELECT and INSERT on its shards; caracal check says what is missing", h.name, Cause(cause))
 }
 
 // Cause returns an error's message without its code.
@@ -265,10 +268,14 @@ func (g Global) committed(t *reactor.Task) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	same, err := conn.Exec(t, "SELECT 1 FROM "+g.Ledger.gate)
-	if err == nil && len(same.Rows) == 0 {
-		err = g.Ledger.gone()
+	if same, err := conn.Exec(t, "SELECT 1 FROM "+g.Ledger.gate); err != nil {
+		return false, err
+	} else if len(same.Rows) == 0 {
+		return false, g.Ledger.gone()
 	}
+	// The answer counts only if the server can still commit. Under semi-synchronous
+	// replication a deposed primary cannot, and one that can has sent the decision on.
+	_, err = conn.Exec(t, fmt.Sprintf("INSERT INTO %s (id,decided) VALUES (x'%s',%d)", g.Ledger.decisions, g.Ledger.NewGlobal().id, time.Now().Unix()))
 	return err == nil && len(decision.Rows) > 0, err
 }
 

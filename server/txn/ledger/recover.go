@@ -15,7 +15,8 @@ const (
 	round     = 200 * time.Millisecond
 	idlePause = time.Second
 	// settlePatience is how long a client waits to learn the fate of a commit whose
-	// reply was lost. It outlasts the server's patience with a leashed connection.
+	// reply was lost, unless the primary is being replaced. It outlasts the
+	// server's patience with a leashed connection.
 	settlePatience = 5 * time.Second
 	// finishPatience is how long it then waits for branches that can be reached.
 	finishPatience = 4 * time.Second
@@ -195,7 +196,7 @@ func readBranches(t *reactor.Task, conn *backend.Conn) (branches []branch, err e
 // the reply to its COMMIT. Cancelling the task does not cut it short.
 func (g Global) Settle(t *reactor.Task) (committed bool, err error) {
 	t.Fork(1, func(t *reactor.Task, _ int) {
-		for end := reactor.After(settlePatience); ; _ = t.Sleep(pollPause) {
+		for end := reactor.After(max(settlePatience, g.Ledger.host.backend.Outage())); ; _ = t.Sleep(pollPause) {
 			if committed, err = g.committed(t); err == nil || reactor.Now() > end {
 				return
 			}
