@@ -8,6 +8,8 @@
 package router
 
 import (
+	"slices"
+
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/bind"
 	"github.com/caracal-proxy/caracal/router/catalog"
@@ -121,8 +123,11 @@ type Route struct {
 	Way Way
 	// Shards are those to run on. For Other they hold all rows that the statement reads.
 	Shards placement.Set
-	Reason string       // of Other and Unparsed
-	Err    *codec.Error // of Fail
+	// Anywhere says that a read needs no row of a sharded table, so that any
+	// shard to which it is Portable would answer alike.
+	Anywhere bool
+	Reason   string       // of Other and Unparsed
+	Err      *codec.Error // of Fail
 	// ExplicitID is the positive value that a relayed INSERT gives the
 	// AUTO_INCREMENT column of a sharded table. The counter must first pass it.
 	ExplicitID uint64
@@ -163,13 +168,19 @@ func (p *Plan) Route(b *Binding) Route {
 	}
 	switch shards.Count() {
 	case 0: // no row can match, but a server must still describe the result
-		return Route{Way: p.one, Shards: placement.Of(0)}
+		return Route{Way: p.one, Shards: placement.Of(0), Anywhere: !p.Writes}
 	case 1:
 		return Route{Way: p.one, Shards: shards}
 	}
 	route := p.many
 	route.Shards = shards
 	return route
+}
+
+// Portable reports whether a shard has all that the statement names, as the first has.
+func (p *Plan) Portable(shard int) bool {
+	foreign := func(s *resolve.Source) bool { return s.Database != nil && s.Database != p.Database }
+	return p.Analysis != nil && !p.first && !slices.ContainsFunc(p.Analysis.Sources, foreign) && (p.all.Has(shard) || !p.usesTables)
 }
 
 // UsesTables reports whether the statement may read or write a table.

@@ -56,7 +56,7 @@ func (w *worker) describe(j *session.Job) (*backend.Definition, error) {
 	return definition, nil
 }
 
-// askServer prepares the statement on the first shard, which has every table.
+// askServer prepares the statement on the first shard, which has every table, or on its stand-in.
 func (w *worker) askServer(j *session.Job) (*backend.Definition, error) {
 	switch route := j.Plan.Route(&j.Binding); route.Way {
 	case router.Fail:
@@ -72,7 +72,7 @@ func (w *worker) askServer(j *session.Job) (*backend.Definition, error) {
 		}
 		return w.describe(sub)
 	}
-	step := j.Step(0)
+	step := j.Step(j.StandIn(0))
 	if j.Plan.Metadata != nil {
 		var err error
 		if step, err = w.meta.Draft(j); err != nil {

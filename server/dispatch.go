@@ -48,7 +48,11 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 				return err
 			}
 		}
-		step := j.Step(route.Shards.First())
+		shard := route.Shards.First()
+		if route.Anywhere {
+			shard = j.StandIn(shard)
+		}
+		step := j.Step(shard)
 		if j.Plan.Batchable && j.Cluster.Config.Server.Batching {
 			return j.RelayBatched(&step, &shapeOf(j.Plan).batching)
 		}

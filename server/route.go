@@ -15,7 +15,7 @@ func routeOf(j *session.Job) (router.Route, error) {
 	if err := j.FixClock(); err != nil {
 		return route, err
 	}
-	conn, err := j.Conn(j.Shards()[0].Host)
+	conn, err := j.Conn(j.AnyShard().Host)
 	if err != nil {
 		return route, err
 	}

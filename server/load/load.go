@@ -194,7 +194,7 @@ func (l *load) askServer(probe *session.Job) error {
 		name = l.Statement.Name(l.command.Charset)
 	}
 	warnings := *probe.Warnings
-	result, err := probe.Exec(&session.Step{Shard: probe.Shards()[0], Detached: true, SQL: fmt.Appendf(nil,
+	result, err := probe.Exec(&session.Step{Shard: probe.AnyShard(), Detached: true, SQL: fmt.Appendf(nil,
 		"SELECT CAST(CHARSET(v) AS BINARY), CAST(COLLATION(v) AS BINARY), CAST(CAST(@@timestamp AS DECIMAL(16,6)) AS BINARY) FROM (SELECT CONVERT('' USING %s) v) t LIMIT 1",
 		scan.AppendQuotedString(nil, name, l.Mode))})
 	if err != nil {

@@ -32,7 +32,7 @@ func overlay(j *session.Job, c *command.Show, sql string, own map[string]string)
 	if err != nil {
 		return err
 	}
-	step := session.Step{Shard: j.Shards()[0], SQL: []byte(sql + filter), Detached: true}
+	step := session.Step{Shard: j.AnyShard(), SQL: []byte(sql + filter), Detached: true}
 	result, err := j.Exec(&step)
 	if err != nil {
 		return err

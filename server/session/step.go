@@ -179,7 +179,7 @@ func (j *Job) FixClock() error {
 	if !j.Plan.CurrentTime || j.ConnState().Value("timestamp") != "" {
 		return nil
 	}
-	now, err := j.Exec(&Step{Shard: j.Shards()[0], SQL: []byte("SELECT CAST(CAST(@@timestamp AS DECIMAL(16,6)) AS BINARY) LIMIT 1"), Detached: true})
+	now, err := j.Exec(&Step{Shard: j.AnyShard(), SQL: []byte("SELECT CAST(CAST(@@timestamp AS DECIMAL(16,6)) AS BINARY) LIMIT 1"), Detached: true})
 	if err == nil {
 		j.Overlay = j.ConnState().With(map[string]string{"timestamp": string(now.Rows[0][0])})
 	}

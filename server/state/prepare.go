@@ -147,7 +147,7 @@ func inClientCharset(j *session.Job, token int) (session.Value, error) {
 		return v, nil
 	}
 	converted := "CONVERT(" + constants[0] + " USING " + client + ")"
-	result, err := j.Exec(&session.Step{Shard: j.Shards()[0], Detached: true, SQL: []byte(
+	result, err := j.Exec(&session.Step{Shard: j.AnyShard(), Detached: true, SQL: []byte(
 		"SELECT CAST(" + converted + " AS BINARY),CAST(CONVERT(" + converted + " USING " + v.Charset + ") AS BINARY) LIMIT 1")})
 	if err != nil {
 		return v, err

@@ -195,7 +195,7 @@ func (r *Runner) check(j *session.Job, all *assignments) (map[string]string, err
 		}
 		return known.changes, nil
 	}
-	step := session.Step{Shard: j.Shards()[0], SQL: []byte(key.sql), Detached: true, InDatabase: all.particular}
+	step := session.Step{Shard: j.AnyShard(), SQL: []byte(key.sql), Detached: true, InDatabase: all.particular}
 	if err := j.Ready(&step); err != nil {
 		return nil, err
 	}

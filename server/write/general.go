@@ -42,7 +42,7 @@ func Check(j *session.Job) error {
 		slices.ContainsFunc(a.Sources, func(s *resolve.Source) bool { return elsewhere(s.Database) }) {
 		return nil
 	}
-	step := j.Step(0)
+	step := j.Step(j.StandIn(0))
 	definition, err := j.Describe(&step)
 	if err == nil && definition.Warnings > 0 && !j.Binary {
 		err = j.CollectSome(step.Conn, int(definition.Warnings))

@@ -116,7 +116,7 @@ func convert(j *session.Job, table *catalog.Table, c *catalog.Column, constants 
 	if len(constants) == 0 {
 		return nil, nil
 	}
-	first := table.Database.Shards[0]
+	first := j.AnyOf(table.Database.Shards)
 	conn, err := j.Pool(first.Host).Reserve().Borrow(j.Task, backend.Need{State: j.ConnState()})
 	if err != nil {
 		return nil, err

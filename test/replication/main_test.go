@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,6 +112,17 @@ func background(q harness.Querier, query string) <-chan error {
 		done <- err
 	}()
 	return done
+}
+
+// logs waits until a text is in a proxy's log, past an offset.
+func logs(t *testing.T, proxy *harness.Proxy, offset int, text string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if !strings.Contains(proxy.Log()[offset:], text) {
+			return fmt.Errorf("the log lacks %q", text)
+		}
+		return nil
+	})
 }
 
 // heartbeats lets several pass, for tests that something does not happen.

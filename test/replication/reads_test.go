@@ -209,6 +209,7 @@ func (r *readers) pool(t *testing.T) {
 
 func (r *readers) delayed(t *testing.T) {
 	const clients, pairs = 8, 10_000
+	r.other.Kill() // it would only apply them all
 	harness.Must(t, r.replica.Delay(time.Second))
 	var work errgroup.Group
 	for client := range clients {

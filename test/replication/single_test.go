@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -85,4 +87,33 @@ func TestHostsOfOneServer(t *testing.T) {
 
 	expect(t, "after the thaw", value(t, db, "SELECT n FROM items WHERE id = 2"), "5")
 	expect(t, "records", value(t, b.DB(), "SELECT COUNT(*) FROM information_schema.tables WHERE table_name = '_caracal_primary'"), "0")
+}
+
+// TestAHostThatIsAway loses each host in each way, and has new clients use the other.
+func TestAHostThatIsAway(t *testing.T) {
+	t.Parallel()
+	const patient = "heartbeat = '100ms'\nheartbeat_timeout = '10m'\nconnect_timeout = '10m'\n" // so that a delay is for ever
+	c := harness.NewCluster(t, harness.Options{
+		TwoHosts: true, Links: true, Tables: tables + "\nkinds = { global = true }", Config: "[hosts.a]\n" + patient + "[hosts.b]\n" + patient,
+	})
+	create(t, c.DB())
+	harness.Exec(t, c.DB(), "CREATE TABLE kinds (id INT PRIMARY KEY)", "INSERT INTO kinds VALUES (7)")
+	for i, fault := range []func(){c.Links[0].Cut, c.Links[0].Freeze, c.Links[1].Cut, c.Links[1].Freeze} {
+		away, row := i/2, 2-i/2*2
+		host, seen := "ab"[away:away+1], len(c.Log())
+		fault()
+		logs(t, c.Proxy, seen, `missed a heartbeat" host=`+host)
+		heartbeats() // the lease runs out
+		conn := c.Conn("charset=latin1", "maxAllowedPacket=0", fmt.Sprintf("time_zone='%%2B0%d:00'", i))
+		harness.Exec(t, conn, "SELECT 1", "SET @n = 1 + 1", "SHOW VARIABLES LIKE 'autocommit'", "USE shop",
+			fmt.Sprintf("UPDATE items SET n = 0 WHERE id IN (%d, %d) AND NOW() > '2000-01-01'", row, row+1),
+			fmt.Sprintf("UPDATE items SET n = @n WHERE id IN (%d, %d) ORDER BY id LIMIT 1", row, row+1),
+			"BEGIN", fmt.Sprintf("INSERT INTO items (id) VALUES (%d + %d)", row, 4*i+4), "COMMIT")
+		expect(t, "a global table", value(t, conn, "SELECT id FROM kinds"), "7")
+		expect(t, "a prepared read", value(t, conn, fmt.Sprintf("SELECT n + %d FROM items WHERE id = ?", i), row), strconv.Itoa(2+i))
+		expect(t, "a merged read", value(t, conn, fmt.Sprintf("SELECT SUM(n) FROM items WHERE id IN (%d, %[1]d + 1)", row)), "2")
+		c.Links[away].Restore()
+		harness.Eventually(t, func() error { return exec(conn, "UPDATE items SET n = 0") })
+		logs(t, c.Proxy, seen, `is up" host=`+host)
+	}
 }
