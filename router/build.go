@@ -74,11 +74,8 @@ func home(ctx *Context, a *resolve.Analysis) *catalog.Database {
 }
 
 func (b *builder) build() *codec.Error {
-	b.all = placement.Of(0)
-	if b.Database != nil {
-		b.all = placement.All(len(b.Database.Shards))
-	}
 	b.noteSources()
+	together := b.notePlaces()
 	if b.has(resolve.ShardedView) {
 		return b.expandViews()
 	}
@@ -89,8 +86,12 @@ func (b *builder) build() *codec.Error {
 	b.sql = b.Edits(b.st).Statement()
 	b.NeedsDatabase = b.StoredFunctions || b.Writes && (tree.Targets != nil || tree.Query.From.IsJoin())
 	b.Batchable = b.batchable()
-	b.Local = tree.Rows == nil && b.a.Rows(b.a.Root).Spread == resolve.Partitioned
-	b.many = b.acrossShards()
+	b.Local = together && tree.Rows == nil && b.a.Rows(b.a.Root).Spread == resolve.Partitioned
+	if b.many = b.acrossShards(); !together {
+		if b.many = other(apart); tree.Rows != nil {
+			b.never(apart)
+		}
+	}
 	b.planComputed()
 	if b.Writes {
 		b.write()
@@ -120,26 +121,65 @@ func (b *builder) isInsertTarget(s *resolve.Source) bool {
 // noteSources records which shards each table needs.
 func (b *builder) noteSources() {
 	// Stored functions and named locks, like plain tables, live on the first shard.
-	b.first = b.StoredFunctions || b.NamedLocks
+	if b.StoredFunctions || b.NamedLocks {
+		b.need(0)
+	}
 	for _, s := range b.a.Sources {
 		switch s.Kind {
 		case resolve.Derived, resolve.Function:
 		case resolve.Sharded:
 			if !b.isInsertTarget(s) {
-				b.reads = append(b.reads, b.filters[s])
+				b.reads = append(b.reads, read{b.filters[s], s.Table.Parts()})
 			}
 		case resolve.Global:
 			// Writers lock the first copy first, so that is the one to lock.
-			b.first = b.first || b.Locking || s.Database != b.Database
+			if s.Database != b.Database {
+				b.need(0)
+			} else if b.Locking {
+				b.need(s.Table.Parts().First())
+			}
 		case resolve.Metadata:
-			b.first, b.one, b.Metadata = true, Metadata, append(b.Metadata, s)
+			b.need(0)
+			b.one, b.Metadata = Metadata, append(b.Metadata, s)
 		default:
-			b.first = true
+			b.need(0)
 		}
 		b.usesTables = b.usesTables || s.Database != nil
 		b.Missing = b.Missing || s.Kind == resolve.Missing
 		b.Temporary = b.Temporary || s.Kind == resolve.Temporary
 	}
+}
+
+func (b *builder) need(shard int) { b.needs = b.needs.Union(placement.Of(shard)) }
+
+// fixedShard reports whether the statement needs some shard whatever its keys.
+func (b *builder) fixedShard() bool { return !b.needs.Empty() }
+
+// notePlaces records where the statement can run, and reports whether that is
+// wherever it may have to.
+func (b *builder) notePlaces() (together bool) {
+	first := placement.Of(0)
+	if b.Database == nil {
+		b.all, b.able = first, first
+		return true
+	}
+	wanted := b.needs
+	b.all, b.able = placement.All(len(b.Database.Configured())), placement.All(len(b.Database.Shards))
+	for _, s := range b.a.Sources {
+		switch {
+		case s.Database != b.Database:
+		case s.Kind == resolve.Sharded: // its model is right for a statement that needs none of its rows
+			wanted, b.able = wanted.Union(s.Table.Parts()), b.able.Intersect(s.Table.Parts().Union(first))
+		case s.Kind == resolve.Global:
+			if b.able = b.able.Intersect(s.Table.Reach()); s.Written {
+				wanted = wanted.Union(s.Table.Parts())
+			}
+		}
+	}
+	if b.has(resolve.Sharded) && !wanted.Empty() {
+		b.all = wanted
+	}
+	return b.able.Covers(wanted)
 }
 
 // requireKeys refuses a statement that names no key of a table that needs one.
@@ -177,7 +217,7 @@ func (b *builder) acrossShards() Route {
 		return other("the statement sets a variable from the rows of several shards")
 	case b.Ordered:
 		return other("MATCH, ROWNUM() and RAND(seed) depend on the rows of all shards")
-	case b.first || root.Parts == nil && (!b.Local || !b.a.SubqueriesComputable(root, b.a.Rows(root))):
+	case b.fixedShard() || root.Parts == nil && (!b.Local || !b.a.SubqueriesComputable(root, b.a.Rows(root))):
 		return other("the statement combines rows that lie on different shards")
 	case q.Limit != nil:
 		return other("LIMIT applies to the rows of several shards")
@@ -199,7 +239,7 @@ func (b *builder) acrossDatabases() {
 	const reason = "the statement uses databases %s and %s, whose rows lie on different shards"
 	for _, s := range b.a.Sources {
 		if db := s.Database; db != nil && db != b.Database &&
-			(s.Kind == resolve.Sharded || s.Kind == resolve.Global && s.Written || db.Shards[0].Host != b.Database.Shards[0].Host) {
+			(s.Kind == resolve.Sharded || s.Kind == resolve.Global && (s.Written || s.Table.HasModel()) || db.Shards[0].Host != b.Database.Shards[0].Host) {
 			b.never(reason, b.Database.Name, db.Name)
 		}
 	}

@@ -21,7 +21,7 @@ const cellsPerComputed = 4
 func (b *builder) planComputed() {
 	var all []prune.Computed
 	for _, f := range b.reads {
-		all = f.Computed(all)
+		all = f.filter.Computed(all)
 	}
 	pieces := []splice.Piece{splice.Text("SELECT ")}
 	for _, c := range all {

@@ -2,6 +2,7 @@ package router
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -42,7 +43,7 @@ func (in *Insert) explain(b *Binding) []Step {
 		byShard[shard] = append(byShard[shard], Placed{Index: i})
 	}
 	var steps []Step
-	for shard := -1; shard < len(in.Table.Database.Shards); shard++ {
+	for _, shard := range slices.AppendSeq([]int{-1}, in.Table.Parts().Shards()) {
 		rows := byShard[shard]
 		if in.Table.Key == nil {
 			rows = byShard[-1]

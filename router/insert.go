@@ -85,7 +85,7 @@ func (b *builder) insert(s *resolve.Source, in *Insert) {
 	switch {
 	case b.fixed.Way == Other:
 		in.open = b.fixed.Reason
-	case b.AssignsVariables != nil || b.Ordered || len(b.st.Rows) > 1 && (b.first || b.SetsLastInsertID && b.a.Tree.Set == nil):
+	case b.AssignsVariables != nil || b.Ordered || len(b.st.Rows) > 1 && (b.fixedShard() || b.SetsLastInsertID && b.a.Tree.Set == nil):
 		in.open = "the rows of the INSERT depend on each other or on the first shard"
 	}
 	columns := InsertedColumns(t, rows)
@@ -117,7 +117,7 @@ func (b *builder) insertSelect(s *resolve.Source, in *Insert) {
 	t, block := s.Table, b.a.Inserted
 	at := position(t, InsertedColumns(t, b.a.Tree.Rows), t.Key)
 	local := at >= 0 && at < len(block.Outputs) && block.Parts == nil && block.Query.Limit == nil && in.AutoIncrement == nil && !in.NewKey &&
-		!b.first && !b.Ordered && !b.SetsLastInsertID && b.AssignsVariables == nil && !block.Query.Rollup &&
+		!b.fixedShard() && !b.Ordered && !b.SetsLastInsertID && b.AssignsVariables == nil && !block.Query.Rollup &&
 		len(b.a.Root.Subqueries) == 0 && b.a.Result(block).Spread == resolve.Partitioned
 	if local {
 		from := block.Outputs[at].Column
@@ -216,7 +216,7 @@ func (in *Insert) route(b *Binding, needs placement.Set) Route {
 			return Route{Way: Fail, Err: codec.Errorf(codec.ErWrongValueCountOnRow, "Column count doesn't match value count at row %d", i+1)}
 		}
 	}
-	all := placement.All(len(in.Table.Database.Shards))
+	all := in.Table.Parts()
 	if in.open != "" {
 		return Route{Way: Other, Shards: all, Reason: in.open}
 	}

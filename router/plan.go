@@ -79,13 +79,23 @@ type Plan struct {
 	computed  []prune.Computed
 	computing *splice.Template // the query that evaluates them
 
-	fixed Route           // the route of every execution, if its Way is set
-	first bool            // it needs the first shard
-	reads []*prune.Filter // one for each sharded table, but the target of an INSERT
-	keeps []keep          // assignments that must leave rows where they are
-	one   Way             // the way if one shard has all that it needs
-	many  Route           // and if not
+	fixed Route         // the route of every execution, if its Way is set
+	needs placement.Set // the shards that it needs whatever its keys, such as the first
+	able  placement.Set // those on which all of its tables can be named
+	reads []read        // one for each sharded table, but the target of an INSERT
+	keeps []keep        // assignments that must leave rows where they are
+	one   Way           // the way if one shard has all that it needs
+	many  Route         // and if not
 }
+
+// read is a sharded table that a statement reads.
+type read struct {
+	filter *prune.Filter
+	parts  placement.Set
+}
+
+// apart is the reason of a statement whose tables have different shards.
+const apart = "the statement's tables do not lie on the same shards"
 
 // Way says how an execution is to be run.
 type Way uint8
@@ -151,12 +161,9 @@ func (p *Plan) Route(b *Binding) Route {
 	if p.fixed.Way != 0 {
 		return p.fixed
 	}
-	var shards placement.Set
-	if p.first {
-		shards = placement.Of(0)
-	}
-	for _, f := range p.reads {
-		shards = shards.Union(f.Shards(b, p.all))
+	shards := p.needs
+	for i := range p.reads {
+		shards = shards.Union(p.reads[i].filter.Shards(b, p.reads[i].parts))
 	}
 	if p.Insert != nil {
 		return p.Insert.route(b, shards)
@@ -166,10 +173,12 @@ func (p *Plan) Route(b *Binding) Route {
 			return Route{Way: Other, Shards: shards, Reason: p.keeps[i].reason}
 		}
 	}
-	switch shards.Count() {
-	case 0: // no row can match, but a server must still describe the result
-		return Route{Way: p.one, Shards: placement.Of(0), Anywhere: !p.Writes}
-	case 1:
+	switch count := shards.Count(); {
+	case count == 0 && !p.able.Empty(): // no row of a sharded table can match, but a server must still give the result
+		return Route{Way: p.one, Shards: placement.Of(p.able.First()), Anywhere: !p.Writes}
+	case count == 0:
+		return Route{Way: Other, Shards: p.all, Reason: apart}
+	case count == 1 && p.RunsOn(shards.First()):
 		return Route{Way: p.one, Shards: shards}
 	}
 	route := p.many
@@ -180,8 +189,11 @@ func (p *Plan) Route(b *Binding) Route {
 // Portable reports whether a shard has all that the statement names, as the first has.
 func (p *Plan) Portable(shard int) bool {
 	foreign := func(s *resolve.Source) bool { return s.Database != nil && s.Database != p.Database }
-	return p.Analysis != nil && !p.first && !slices.ContainsFunc(p.Analysis.Sources, foreign) && (p.all.Has(shard) || !p.usesTables)
+	return p.Analysis != nil && p.needs.Empty() && !slices.ContainsFunc(p.Analysis.Sources, foreign) && (p.RunsOn(shard) || !p.usesTables)
 }
+
+// RunsOn reports whether a shard has a table for each that the statement names.
+func (p *Plan) RunsOn(shard int) bool { return p.able.Has(shard) }
 
 // UsesTables reports whether the statement may read or write a table.
 func (p *Plan) UsesTables() bool { return p.usesTables || p.StoredFunctions }
@@ -193,10 +205,13 @@ func (p *Plan) AppendSQL(dst []byte, b *Binding, shard int) []byte {
 
 // ShardsOf returns the shards that hold the rows of a source that matter to this execution.
 func (p *Plan) ShardsOf(s *resolve.Source, b *Binding) placement.Set {
-	if s.Kind != resolve.Sharded {
-		return placement.Of(0)
+	switch s.Kind {
+	case resolve.Sharded:
+		return p.filters[s].Shards(b, s.Table.Parts())
+	case resolve.Global:
+		return placement.Of(s.Table.Parts().First())
 	}
-	return p.filters[s].Shards(b, placement.All(len(s.Database.Shards)))
+	return placement.Of(0)
 }
 
 // Edits returns a fresh copy of the changes that AppendSQL makes to st, which

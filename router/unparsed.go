@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
-	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/placement"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -65,7 +64,7 @@ func (p *Plan) obstacle(st *scan.Statement, i int, seen map[string]bool) string 
 		return ""
 	}
 	seen[name] = true
-	if catalog.Hidden(name) || resolve.Reaches(p.Database, name) || syntax.FoldName(name) != strings.ToLower(name) && st.Mode.Charset != scan.UTF8 {
+	if p.Database.Hides(name) || resolve.Reaches(p.Database, name) || syntax.FoldName(name) != strings.ToLower(name) && st.Mode.Charset != scan.UTF8 {
 		return fmt.Sprintf("%s may not be on the first shard alone", name)
 	}
 	return ""

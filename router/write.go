@@ -41,13 +41,13 @@ func (b *builder) writeGlobal(s *resolve.Source) {
 	tree := b.a.Tree
 	defaults := tree.Rows != nil || slices.ContainsFunc(tree.Set, func(a syntax.Assignment) bool { return a.Value.Kind == syntax.Default })
 	switch {
-	case b.first || b.reads != nil:
+	case b.fixedShard() || b.reads != nil || !b.able.Covers(s.Table.Parts()):
 		b.never("the write to global table %s needs what only some shards have", s.Table.Name)
 	case b.Volatile || b.Ordered || b.SystemVariables || b.AssignsVariables != nil || defaults && slices.ContainsFunc(s.Table.Columns, HasVolatileDefault),
 		slices.ContainsFunc(b.a.Blocks, func(block *resolve.Block) bool { return block.Query.Limit != nil }):
 		b.never("a volatile function, a variable or a LIMIT could make the copies of global table %s differ", s.Table.Name)
 	case b.fixed.Way == 0:
-		b.fixed = Route{Way: Broadcast, Shards: b.all}
+		b.fixed = Route{Way: Broadcast, Shards: s.Table.Parts()}
 	}
 }
 

@@ -20,9 +20,10 @@ func Build(cfg *config.Database, results []Result) *Database {
 		routines: map[routineName]*Routine{},
 	}}
 	for i, s := range cfg.Shards {
-		b.db.Shards = append(b.db.Shards, Shard{Index: i, Host: s.Host, Database: s.Database})
+		b.db.Shards = append(b.db.Shards, Shard{Index: i, Base: i, Host: s.Host, Database: s.Database})
 	}
 	b.readSchema()
+	b.db.noteParts(cfg)
 	b.readTables()
 	b.readColumns()
 	b.readIndexes()
@@ -36,12 +37,21 @@ func Build(cfg *config.Database, results []Result) *Database {
 // BuildTable returns a table with its columns and indexes, from the results of
 // TableQueries, which it changes. The table is given the listed name.
 func BuildTable(cfg *config.Database, results []Result, name string) *Table {
-	for _, result := range results[queryTables:] {
-		for _, cells := range result {
+	all := make([]Result, len(results))
+	all[querySchema] = results[querySchema]
+	AddTable(all, results, name)
+	return Build(cfg, all).Table(name)
+}
+
+// AddTable adds the results of TableQueries, which it changes, to those of
+// Queries. The table is given the listed name.
+func AddTable(all, table []Result, name string) {
+	for i := queryTables; i < len(table); i++ {
+		for _, cells := range table[i] {
 			cells[0] = []byte(name)
 		}
+		all[i] = append(all[i], table[i]...)
 	}
-	return Build(cfg, results).Table(name)
 }
 
 // builder reads the results. DDL may have run between two queries, so it skips
@@ -207,12 +217,12 @@ func (b *builder) readForeignKeys() {
 		}
 		fk := keys[id]
 		if fk == nil {
-			fk = &ForeignKey{Name: r.text(1), Table: t, RefTable: r.text(6), OnUpdate: "RESTRICT", OnDelete: "RESTRICT"}
+			fk = &ForeignKey{Name: r.text(1), Table: t, RefTable: cmp.Or(b.db.Whole(r.text(6)), r.text(6)), OnUpdate: "RESTRICT", OnDelete: "RESTRICT"}
 			keys[id] = fk
 			t.ForeignKeys = append(t.ForeignKeys, fk)
 			if b.db.Key(r.text(4)) != b.db.Key(r.text(5)) {
 				fk.RefDatabase = r.text(5)
-			} else if parent := b.db.Table(fk.RefTable); parent != nil {
+			} else if parent := b.db.Table(fk.RefTable); parent != nil && b.db.Whole(t.Name) == "" {
 				parent.ReferencedBy = append(parent.ReferencedBy, fk)
 			}
 		}

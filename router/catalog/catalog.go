@@ -48,22 +48,28 @@ func (c *Catalog) Database(name string) *Database {
 // Databases returns all databases, ordered by name.
 func (c *Catalog) Databases() []*Database { return sorted(c.databases) }
 
-// Shard is one physical database.
+// Shard is one physical database, as a place for one part of each table.
 type Shard struct {
 	Index    int
+	Base     int // the first Index of the same physical database
 	Host     string
 	Database string
 }
 
 // Database is a logical database.
 type Database struct {
-	Name   string
+	Name string
+	// Shards are the configured ones, and then their repetitions for split tables.
 	Shards []Shard
 	// FoldsNames says that lower_case_table_names is not 0: names of databases,
 	// tables, views and table aliases match in any case.
 	FoldsNames bool
 	// Charset and Collation are the defaults for new tables.
 	Charset, Collation string
+
+	configured int               // how many of Shards
+	wholes     map[string]string // the split table of each physical name, by key
+	parts      map[string]*Table // those that the shard has, by key
 
 	tables   map[string]*Table // by key
 	views    map[string]*View  // by key

@@ -14,7 +14,7 @@ import (
 func TestShop(t *testing.T) {
 	c := catalogtest.Shop()
 	db := c.Database("shop")
-	if c.Database("SHOP") != nil || db.Table("Orders") != nil || db.Shards[2] != (catalog.Shard{Index: 2, Host: "b", Database: "shop_2"}) {
+	if c.Database("SHOP") != nil || db.Table("Orders") != nil || db.Shards[2] != (catalog.Shard{Index: 2, Base: 2, Host: "b", Database: "shop_2"}) {
 		t.Error("wrong names or shards")
 	}
 	var got []string

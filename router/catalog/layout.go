@@ -11,9 +11,14 @@ import (
 // applyLayout adds what the configuration says to what the shard holds. It
 // relies on package config: every parent is listed, and none is its own ancestor.
 func (db *Database) applyLayout(cfg *config.Database) {
+	for key := range db.wholes {
+		db.parts[key] = db.tables[key]
+		delete(db.tables, key)
+	}
 	listed := sorted(cfg.Tables)
 	for _, c := range listed {
 		db.list(c)
+		db.Table(c.Name).setParts(cfg, c)
 	}
 	for _, c := range listed {
 		if t := db.Table(c.Name); c.Parent != "" && t.Err == nil {
@@ -105,11 +110,11 @@ func (t *Table) placer(key *Column) (*placement.Placer, *codec.Error) {
 	if err := t.checkParent(key); err != nil || t.rule == nil {
 		return nil, err
 	}
-	placer, err := placement.New(*t.rule, key.KeyType(), len(t.Database.Shards))
+	placer, err := placement.New(*t.rule, key.KeyType(), len(t.order))
 	if err != nil {
 		return nil, t.refuse("`%s` cannot be its shard key: %s", key.Name, err.Message)
 	}
-	return placer, nil
+	return placer.On(t.order), nil
 }
 
 func (t *Table) checkParent(key *Column) *codec.Error {

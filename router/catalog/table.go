@@ -15,7 +15,7 @@ type Kind uint8
 const (
 	Plain   Kind = iota // on the first shard only
 	Sharded             // each row where a rule puts its key
-	Global              // a copy on every shard
+	Global              // a copy on each of its shards
 	Child               // each row with its parent row
 )
 
@@ -59,6 +59,9 @@ type Table struct {
 	ParentColumnName string
 	Children         []*Table
 
+	parts   placement.Set      // empty for a plain table
+	order   []int              // the parts, as its rule counts them
+	names   []string           // of a split table, by shard
 	rule    *placement.Rule    // the table's own, or the one that it inherits
 	columns map[string]*Column // by name in lower case
 }

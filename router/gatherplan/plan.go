@@ -120,7 +120,7 @@ func (p *planner) isHome(db *catalog.Database) bool { return db.Shards[0].Host =
 
 // mustCopy reports whether the final statement cannot read a source where it is.
 func (p *planner) mustCopy(s *resolve.Source) bool {
-	return s.Kind == resolve.Sharded || (s.Table != nil || s.View != nil) && (p.Apart || !p.isHome(s.Database))
+	return s.Kind == resolve.Sharded || s.Table != nil && s.Table.HasModel() || (s.Table != nil || s.View != nil) && (p.Apart || !p.isHome(s.Database))
 }
 
 func (p *planner) isShipped(s syntax.Span) bool {

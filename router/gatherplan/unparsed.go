@@ -33,7 +33,7 @@ func TakesUnparsed(ctx *router.Context, plan *router.Plan, st *scan.Statement) (
 		case !t.Kind.IsName():
 			continue
 		case resolve.ClassOf(upper) > resolve.Volatile && (next || upper == "CURRENT_USER"),
-			catalog.Hidden(name), syntax.FoldName(name) != strings.ToLower(name) && st.Mode.Charset != scan.UTF8,
+			db.Hides(name), syntax.FoldName(name) != strings.ToLower(name) && st.Mode.Charset != scan.UTF8,
 			db.Function(name) != nil || db.View(name) != nil, ctx.IsTemporary(db, name):
 			return nil, false
 		}
@@ -54,17 +54,17 @@ func (p *planner) unparsed() {
 	p.out.Final = splice.Verbatim()
 	for i, t := range p.st.Tokens {
 		table := db.Table(p.st.Name(i))
-		if !t.Kind.IsName() || table == nil || seen[table] || table.Key == nil && !p.Apart {
+		if !t.Kind.IsName() || table == nil || seen[table] || table.Key == nil && !table.HasModel() && !p.Apart {
 			continue
 		}
 		seen[table] = true
 		c := p.newCopy(db, table.Name)
 		p.name(c, table.Name)
-		if c.Shards = placement.Of(0); table.Key != nil {
-			c.Shards = placement.All(len(db.Shards))
+		if c.Shards = placement.Of(table.Parts().First()); table.Key != nil {
+			c.Shards = table.Parts()
 		}
 		fields := p.define(c, table.Name, table.Columns, keyOf(table))
-		c.head = e.Template(splice.Text("SELECT "+fields+" FROM "), splice.Database(db), splice.Text(p.quote(table.Name)))
+		c.head = e.Template(append([]splice.Piece{splice.Text("SELECT " + fields + " FROM ")}, splice.Table(table)...)...)
 		c.tail = e.Template(splice.Text(noLimit))
 	}
 }

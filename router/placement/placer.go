@@ -26,6 +26,7 @@ type Placer struct {
 	ruleType string
 	bounds   []key
 	function *functionRule // the rule, if it is one
+	order    []int         // the shard of each of the rule's answers; nil if they are the same
 }
 
 // NoShard is what Write and Stored return for a key that the rule gives to no shard.
@@ -50,6 +51,18 @@ func New(r Rule, c Column, shards int) (*Placer, *codec.Error) {
 	return p, nil
 }
 
+// On returns a Placer that puts a key on order[i] where p puts it on shard i.
+func (p *Placer) On(order []int) *Placer {
+	q := *p
+	for i, shard := range order {
+		if shard != i {
+			q.order, q.rule, q.all = order, reordered{p.rule, order}, reorder(p.all, order)
+			break
+		}
+	}
+	return &q
+}
+
 // All returns every shard of the table.
 func (p *Placer) All() Set { return p.all }
 
@@ -63,7 +76,7 @@ func (p *Placer) Drifts() bool { return p.function != nil && p.function.Drifts }
 // Same reports whether keys that are equal in a join of p's column with q's
 // always live on the same shard.
 func (p *Placer) Same(q *Placer) bool {
-	return p.ruleType == q.ruleType && p.shards == q.shards &&
+	return p.ruleType == q.ruleType && p.shards == q.shards && slices.Equal(p.order, q.order) &&
 		p.Together() && q.Together() && (p.function == nil || p.function.same(q.function)) &&
 		p.column.class == q.column.class && p.column.fold == q.column.fold &&
 		slices.EqualFunc(p.bounds, q.bounds, func(a, b key) bool { return a.compare(b) == 0 })
@@ -104,8 +117,7 @@ func (p *Placer) In(values []Value) Set {
 
 // KeepsOrder reports whether a range with one end can rule out a shard.
 func (p *Placer) KeepsOrder() bool {
-	_, ok := p.rule.(rangeRule)
-	return ok || p.function != nil && p.function.Ordered()
+	return p.ruleType == "range" || p.function != nil && p.function.Ordered()
 }
 
 // End is one end of a range. The zero End is a missing one.

@@ -112,3 +112,28 @@ func jump(sum uint64, buckets int) int {
 	}
 	return int(bucket)
 }
+
+// reordered is a rule whose answers are positions in a list of shards.
+type reordered struct {
+	rule
+	order []int
+}
+
+func (r reordered) shard(k key) int {
+	if position := r.rule.shard(k); position >= 0 {
+		return r.order[position]
+	}
+	return NoShard
+}
+
+func (r reordered) between(lo, hi key) (Set, bool) {
+	positions, ok := r.rule.between(lo, hi)
+	return reorder(positions, r.order), ok
+}
+
+func reorder(positions Set, order []int) (shards Set) {
+	for i := positions.First(); i >= 0; i = positions.Next(i) {
+		shards = shards.Union(Of(order[i]))
+	}
+	return shards
+}

@@ -129,3 +129,6 @@ func (s Set) String() string {
 	}
 	return string(b)
 }
+
+// Covers reports whether every member of t is one of s.
+func (s Set) Covers(t Set) bool { return s.Intersect(t).Count() == t.Count() }

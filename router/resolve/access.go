@@ -50,7 +50,7 @@ func (r *resolver) table(s *Source) {
 	switch {
 	case db == nil: // checkRights tells the user, once it is known what they wanted
 		return
-	case catalog.Hidden(name.Table):
+	case db.Hides(name.Table):
 		r.fail(codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", db.Name, name.Table))
 	case !Legible(name.Table, r.st.Mode):
 		r.fail(ErrIllegible())

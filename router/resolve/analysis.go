@@ -139,7 +139,7 @@ type SourceKind uint8
 const (
 	Plain       SourceKind = iota // on the first shard; also any table of a database with one shard
 	Sharded                       // a sharded or child table
-	Global                        // on every shard
+	Global                        // whole on each of its shards
 	Temporary                     // on the first shard
 	Missing                       // not in the catalog, or listed but not created
 	PlainView                     // a view that needs only the first shard
@@ -173,6 +173,7 @@ type Source struct {
 	Conditions *Conditions
 
 	positions map[string]int // in Outputs
+	partial   bool           // see notePartial
 }
 
 // Column is a column of a source. The zero Column is none.
@@ -225,6 +226,7 @@ func Analyze(ctx *Context, st *scan.Statement, tree *syntax.Tree) (*Analysis, er
 	if r.err != nil {
 		return nil, r.err
 	}
+	r.notePartial()
 	r.findConditions()
 	return r.Analysis, nil
 }

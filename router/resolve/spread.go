@@ -3,6 +3,8 @@ package resolve
 import (
 	"slices"
 
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/placement"
 	"github.com/caracal-proxy/caracal/router/syntax"
 )
 
@@ -83,7 +85,7 @@ func (a *Analysis) factor(s *Source, left Part) Part {
 	switch {
 	case s.Kind == Sharded:
 		return Part{Spread: Partitioned, Homes: []*Source{s}}
-	case s.Kind == Global && !a.Locking,
+	case a.everywhere(s),
 		s.Kind == Function && a.Computable(s.Node.Document, left),
 		s.Kind == Derived && a.whole(s.Inner, left.Homes, map[*Block]bool{}):
 		return Part{Spread: Everywhere}
@@ -156,7 +158,7 @@ func (a *Analysis) whole(b *Block, homes []*Source, seen map[*Block]bool) bool {
 	seen[b] = true
 	for _, s := range b.Sources {
 		switch {
-		case s.Kind == Global && !a.Locking, s.Kind == Function,
+		case a.everywhere(s), s.Kind == Function,
 			s.Kind == Sharded && overlap(s.Conditions.Beside, homes),
 			s.Kind == Derived && a.whole(s.Inner, homes, seen):
 		default:
@@ -167,6 +169,24 @@ func (a *Analysis) whole(b *Block, homes []*Source, seen map[*Block]bool) bool {
 	return !a.Volatile && !slices.ContainsFunc(slices.Concat(b.Parts, b.Subqueries), func(inner *Block) bool {
 		return !a.whole(inner, homes, seen)
 	})
+}
+
+// everywhere reports whether a source is whole beside any row of the statement's sharded tables.
+func (a *Analysis) everywhere(s *Source) bool {
+	return s.Kind == Global && !a.Locking && !s.partial
+}
+
+// notePartial marks the global tables that lack a copy beside some rows of a sharded one.
+func (a *Analysis) notePartial() {
+	sharded := map[*catalog.Database]placement.Set{}
+	for _, s := range a.Sources {
+		if s.Kind == Sharded {
+			sharded[s.Database] = sharded[s.Database].Union(s.Table.Parts())
+		}
+	}
+	for _, s := range a.Sources {
+		s.partial = s.Kind == Global && !s.Table.Reach().Covers(sharded[s.Database])
+	}
 }
 
 func overlap(a, b []*Source) bool {

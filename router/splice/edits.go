@@ -65,6 +65,11 @@ func New(a *resolve.Analysis, st *scan.Statement, db *catalog.Database) *Edits {
 	for _, q := range a.Qualified {
 		e.qualify(q)
 	}
+	for _, s := range a.Sources {
+		if s.Table != nil && s.Table.IsSplit() && s.Database == db {
+			e.nameParts(s)
+		}
+	}
 	var holders []syntax.Span
 	for _, v := range a.SessionValues {
 		if v.Kind == syntax.Call && v.Op == "IS_USED_LOCK" {

@@ -18,6 +18,7 @@ type Piece struct {
 	scope    string
 	slot     int
 	database *catalog.Database
+	table    *catalog.Table
 	cells    *Cells
 	ifInline bool // the alias is needed only if parameters become literals
 }
@@ -30,6 +31,7 @@ const (
 	field       // as tokens, but with the field's alias
 	copied
 	database
+	part // the name of a table on the shard
 	slot
 	function
 	variable
@@ -105,6 +107,8 @@ func (w *writer) append(dst []byte, pieces []Piece) []byte {
 			dst = w.copy(dst, p.from, p.to)
 		case database:
 			dst = append(scan.AppendQuotedName(dst, p.database.Shards[w.shard].Database, b.Statement.Mode), '.')
+		case part:
+			dst = scan.AppendQuotedName(dst, p.table.NameOn(w.shard), b.Statement.Mode)
 		case slot:
 			dst = append(dst, b.Slots[p.slot]...)
 		case function:

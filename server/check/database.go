@@ -46,14 +46,41 @@ func checkDatabase(db *config.Database, servers []*server) (f findings) {
 			f.warn(where, fmt.Sprintf("the default collation of %v is %s, and of %v %s", r, r.Collation, first, first.Collation),
 				fmt.Sprintf("ALTER DATABASE %s COLLATE %s", quote(r.Shards[r.index].Database), first.Collation))
 		}
-		f.compareTables(db.Name, first, r)
+		f.compareUnlisted(db.Name, first, r)
 	}
 	for _, t := range first.Tables() {
-		if t.Kind != catalog.Plain && len(db.Shards) > 1 {
-			f.checkTable(t)
+		if t.Kind != catalog.Plain && len(first.Shards) > 1 {
+			f.checkTable(f.compareParts(t, replicas))
 		}
 	}
 	return f
+}
+
+// compareParts compares a listed table's physical tables with the first of
+// them, which it returns.
+func (f *findings) compareParts(t *catalog.Table, replicas []replica) *catalog.Table {
+	var want *catalog.Table
+	where, wantAt := "table "+t.Database.Name+"."+t.Name, ""
+	for _, shard := range t.Definitions() {
+		for _, r := range replicas {
+			own, at := r.Table(t.Name), r.String()
+			if shard.Index != shard.Base {
+				own, at = r.Part(t.NameOn(shard.Index)), quote(t.NameOn(shard.Index))+" in "+at
+			}
+			switch {
+			case r.index != shard.Base:
+			case shard.Index == 0 && t.HasModel() && !own.Exists: // Caracal makes it from the parts
+			case wantAt == "":
+				want, wantAt = own, at
+			default:
+				if diffs := own.Schema().Diff(want.Schema()); diffs != nil {
+					f.fault(where, fmt.Sprintf("%s differs from %s: %s", at, wantAt, strings.Join(diffs, "; ")),
+						"run the unfinished DDL again through Caracal, or change that shard by hand")
+				}
+			}
+		}
+	}
+	return t.As(want)
 }
 
 func (f *findings) compareServers(where string, first, s *server) {
@@ -96,15 +123,18 @@ func (s *server) timeZone() string {
 	return strings.Replace(zone, "+00:00", "UTC", 1)
 }
 
-func (f *findings) compareTables(dbName string, first, r replica) {
+func (f *findings) compareUnlisted(dbName string, first, r replica) {
 	for _, t := range r.Tables() {
 		if t.Kind == catalog.Plain && r.index > 0 {
 			f.warn("table "+dbName+"."+t.Name, fmt.Sprintf("it is on %v, where Caracal does not look, since it is not listed", r),
 				fmt.Sprintf("list it in [databases.%s.tables], or drop it there", dbName))
+		} else if t.Exists && r.index > 0 && !t.Parts().Has(r.index) {
+			f.warn("table "+dbName+"."+t.Name, fmt.Sprintf("it is on %v, where Caracal does not look, since that is none of its parts", r),
+				"correct its shards or split in the configuration, or drop it there")
 		}
 	}
 	for _, t := range first.Tables() {
-		if t.Kind == catalog.Plain && r.index > 0 {
+		if t.Kind != catalog.Plain && len(first.Shards) > 1 || r.index > 0 {
 			continue
 		}
 		if diffs := r.Table(t.Name).Schema().Diff(t.Schema()); diffs != nil {
@@ -146,7 +176,7 @@ func (f *findings) checkTable(t *catalog.Table) {
 // local reports whether a foreign key finds its parent row on the child's shard.
 func local(t *catalog.Table, fk *catalog.ForeignKey, parent *catalog.Table) bool {
 	if parent.Kind == catalog.Global || !parent.Exists {
-		return true
+		return parent.Kind != catalog.Global || parent.Accompanies(t)
 	}
 	for i, name := range fk.Columns {
 		if catalog.Colocated(t, t.Column(name), parent, parent.Column(fk.RefColumns[i])) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -75,7 +76,7 @@ func (s *server) checkPrivileges(db *config.Database, index int) {
 	if index == 0 {
 		sharding, useful = append(sharding, "SHOW VIEW"), append(useful, "CREATE VIEW", "CREATE ROUTINE", "ALTER ROUTINE", "EXECUTE", "EVENT")
 	}
-	if len(db.Shards) > 1 {
+	if len(db.Shards) > 1 || slices.ContainsFunc(slices.Collect(maps.Values(db.Tables)), func(t *config.Table) bool { return t.Split != nil }) {
 		vital = append(vital, sharding...)
 	} else {
 		useful = append(useful, sharding...)

@@ -115,12 +115,36 @@ func (s *server) readShard(ctx context.Context, db *config.Database, index int) 
 		return nil
 	}
 	s.shards[name] = catalog.Build(db, results)
+	if index == 0 {
+		if err := s.checkModels(ctx, s.shards[name]); err != nil {
+			return err
+		}
+	}
 	copies, err := query(ctx, s.db, "SHOW TABLES FROM "+quote(name)+" LIKE '"+ddl.ScratchPrefix+"%'")
 	for _, row := range copies {
 		s.warn(s.String(), fmt.Sprintf("%s holds a copy on which an ALTER TABLE was tried", quote(name)),
 			fmt.Sprintf("unless that is still running, DROP TABLE %s.%s", quote(name), row[0]))
 	}
 	return err
+}
+
+// checkModels finds rows where the first shard is only to have a definition.
+func (s *server) checkModels(ctx context.Context, db *catalog.Database) error {
+	for _, t := range db.Tables() {
+		if !t.Exists || !t.HasModel() {
+			continue
+		}
+		name := quote(db.Shards[0].Database) + "." + quote(t.Name)
+		rows, err := query(ctx, s.db, "SELECT 1 FROM "+name+" LIMIT 1")
+		if err != nil {
+			return err
+		}
+		if len(rows) > 0 {
+			s.fault("table "+db.Name+"."+t.Name, fmt.Sprintf("%s on %v has rows that no client sees, since it is none of the table's parts", name, s),
+				"correct its shards or split in the configuration, or move the rows to its parts")
+		}
+	}
+	return nil
 }
 
 // checkSettings is stricter with a server whose transactions span hosts: there a

@@ -40,7 +40,7 @@ func (s *statement) alter() error {
 	if err := s.guard(s.alterMode()); err != nil {
 		return err
 	}
-	a := &alteration{statement: s, table: s.names[0].table(), todo: s.db().Shards}
+	a := &alteration{statement: s, table: s.names[0].table(), todo: s.names[0].table().Definitions()}
 	return a.run()
 }
 
@@ -64,11 +64,11 @@ func (a *alteration) run() (err error) {
 	if a.old, err = a.definitions(a.table.Name); err != nil {
 		return err
 	}
-	switch missing := slices.Index(a.old, nil); {
+	switch missing := slices.IndexFunc(a.todo, func(s catalog.Shard) bool { return a.old[s.Index] == nil }); {
 	case missing == 0:
 		return a.onFirst(a.sql(a.db().Shards[0])) // for the server's own error
 	case missing > 0:
-		return codec.Refuse("table %s is missing on shard %d; run its CREATE TABLE again", quote(a.table.Name), missing)
+		return codec.Refuse("table %s is missing on shard %d; run its CREATE TABLE again", quote(a.table.Name), a.todo[missing].Base)
 	}
 	if err := a.rehearse(); err != nil {
 		return err
@@ -95,7 +95,7 @@ func (a *alteration) run() (err error) {
 // shards have. That shows what it does, and which shards already have its result.
 func (a *alteration) rehearse() error {
 	var samples []catalog.Shard
-	for _, shard := range a.db().Shards {
+	for _, shard := range a.table.Definitions() {
 		if !slices.ContainsFunc(samples, func(s catalog.Shard) bool { return a.old[s.Index].equal(a.old[shard.Index]) }) {
 			samples = append(samples, shard)
 		}

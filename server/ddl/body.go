@@ -7,7 +7,6 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/bind"
-	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -84,7 +83,7 @@ func (b *body) listDatabases() error {
 			b.databases[strings.ToLower(shard.Database)] = true
 		}
 	}
-	shards := b.db().Shards
+	shards := b.db().Configured()
 	if b.ddl.Object != command.Trigger || !b.names[1].distributed() {
 		shards = shards[:1]
 	}
@@ -108,7 +107,7 @@ func (b *body) checkName(i int) error {
 	lower := strings.ToLower(name)
 	qualifies := st.Is(i+1, ".") && !st.Is(i-1, ".")
 	switch {
-	case catalog.Hidden(name):
+	case db.Hides(name):
 	case !qualifies:
 		if !st.Is(i-1, ".") || !st.Token(i-2).Kind.IsName() || b.ownDatabase(i-2) {
 			b.objects = append(b.objects, i)

@@ -38,7 +38,7 @@ func (s *statement) createTable(edits ...edit) (created bool, err error) {
 		}
 		return false, s.onFirst(sql)
 	}
-	table, shards := n.table(), s.db().Shards
+	table, shards := n.table(), n.table().Definitions()
 	old, err := s.definitions(table.Name)
 	if err != nil {
 		return false, err
@@ -124,7 +124,7 @@ func (s *statement) inspect(l *link, table *catalog.Table, others []*definition)
 	}
 	model, err := l.definition(table.Name)
 	if i := slices.IndexFunc(others, func(d *definition) bool { return d != nil && !d.equal(model) }); i >= 0 && err == nil {
-		err = codec.Errorf(codec.ErTableExists, "Table '%s' already exists on shard %d, with another definition; run DROP TABLE first", table.Name, i)
+		err = codec.Errorf(codec.ErTableExists, "Table '%s' already exists on shard %d, with another definition; run DROP TABLE first", table.Name, s.db().Shards[i].Base)
 	}
 	return model, err
 }

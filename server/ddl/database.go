@@ -52,7 +52,7 @@ func (s *statement) alterDatabase(db *catalog.Database) error {
 		s.qualify(s.ddl.Names[0].Tokens.From, db)
 	}
 	// Global only so that the count of 1 is not added up.
-	return s.change(&catalog.Table{Name: db.Name, Kind: catalog.Global}, nil, db.Shards,
+	return s.change(&catalog.Table{Name: db.Name, Database: db, Kind: catalog.Global}, nil, db.Configured(),
 		func(l *link) error { return l.run(s.sql(l.shard)) },
 		func(l *link) error { return l.do("ALTER DATABASE COLLATE " + quote(db.Collation)) })
 }

@@ -79,7 +79,7 @@ func (s *statement) run() error {
 	case command.Procedure, command.Function, command.Event:
 		return s.program()
 	}
-	if err := cmp.Or(s.checkOptions(), s.checkForeignKeys()); err != nil {
+	if err := cmp.Or(s.checkOptions(), s.checkForeignKeys(), s.checkConstraintNames()); err != nil {
 		return err
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/parts"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
@@ -21,7 +22,7 @@ type definition struct {
 
 // definition returns that of a table on the link's shard, or nil if there is no such table.
 func (l *link) definition(table string) (*definition, error) {
-	result, err := l.own("SHOW CREATE TABLE " + quote(table))
+	result, err := l.own("SHOW CREATE TABLE " + quote(l.name(table)))
 	if codec.ErrorCode(err) == codec.ErNoSuchTable {
 		return nil, nil
 	} else if err != nil {
@@ -29,19 +30,19 @@ func (l *link) definition(table string) (*definition, error) {
 	}
 	d := &definition{}
 	var c command.Command
-	if _, err = d.st.Scan(result.Rows[0][1], scan.Mode{MariaDB: l.s.Mode.MariaDB, Version: l.s.Mode.Version}); err == nil {
+	if _, err = d.st.Scan(parts.Logical(l.s.db(), result.Rows[0][1], l.s.ownMode()), l.s.ownMode()); err == nil {
 		c, err = command.Parse(&d.st)
 	}
 	if d.ddl, _ = c.(*command.DDL); err != nil || d.ddl == nil || d.ddl.Object != command.Table {
-		return nil, codec.Refuse("%s on shard %d is not a table whose definition Caracal can read; change it on the servers themselves", quote(table), l.shard.Index)
+		return nil, codec.Refuse("%s on shard %d is not a table whose definition Caracal can read; change it on the servers themselves", quote(table), l.shard.Base)
 	}
 	return d, nil
 }
 
-// definitions returns a table's definition on each shard.
+// definitions returns a table's definition by shard, for those that should have it.
 func (s *statement) definitions(table string) ([]*definition, error) {
 	all := make([]*definition, len(s.db().Shards))
-	return all, s.all(s.db().Shards, func(l *link) (err error) {
+	return all, s.all(s.db().Table(table).Definitions(), func(l *link) (err error) {
 		all[l.shard.Index], err = l.definition(table)
 		return err
 	})
@@ -52,7 +53,7 @@ func (l *link) describe(table, as string) (*catalog.Table, error) {
 	if err := l.ready(); err != nil {
 		return nil, err
 	}
-	results, err := schema.Read(l.task, l.conn, catalog.TableQueries(l.shard.Database, table))
+	results, err := schema.Read(l.task, l.conn, catalog.TableQueries(l.shard.Database, l.name(table)))
 	if err != nil {
 		return nil, err
 	}
@@ -105,18 +106,18 @@ func (d *definition) equal(other *definition) bool {
 	return d != nil && other != nil && slices.Equal(d.parts(), other.parts())
 }
 
-func (d *definition) parts() (parts []string) {
+func (d *definition) parts() (list []string) {
 	for _, k := range d.ddl.Keys {
 		if d.st.Is(k.Tokens.From, "constraint") {
 			k.Tokens.From += 2
 		}
-		parts = append(parts, d.text(k.Tokens))
+		list = append(list, d.text(k.Tokens))
 	}
-	slices.Sort(parts)
+	slices.Sort(list)
 	for _, c := range d.ddl.Columns {
-		parts = append(parts, d.text(c.Tokens))
+		list = append(list, d.text(c.Tokens))
 	}
-	return append(parts, d.options())
+	return append(list, d.options())
 }
 
 // reversal returns the actions that turn a table of definition now back into d.

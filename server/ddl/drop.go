@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
@@ -18,17 +19,18 @@ func (s *statement) drop() error {
 	}
 	shards := s.db().Shards
 	var kept []string
+	asWritten := true
 	for _, n := range s.names {
-		unfinished, err := s.prepareDrop(n)
+		beside, unfinished, err := s.prepareDrop(n)
 		if err != nil {
 			return err
 		}
-		if !unfinished {
-			kept = append(kept, quote(n.db.Shards[0].Database)+"."+string(s.st.Bytes(n.Tokens.To-1)))
+		if asWritten = asWritten && !unfinished && beside == nil; !unfinished {
+			kept = append(append(kept, beside...), quote(n.db.Shards[0].Database)+"."+string(s.st.Bytes(n.Tokens.To-1)))
 		}
 	}
 	var failure error
-	if len(kept) == len(s.names) {
+	if asWritten {
 		failure = s.dropOnFirst(s.sql(shards[0]))
 	} else if kept != nil {
 		list := command.Range{From: s.names[0].Tokens.From, To: s.names[len(s.names)-1].Tokens.To}
@@ -39,7 +41,7 @@ func (s *statement) drop() error {
 		return failure
 	}
 	failure = s.Txn.Finish(s.Task, failure)
-	var gone []string
+	var gone []*catalog.Table
 	err := s.failure(s.each(shards[:1], tireless, func(l *link) error {
 		for _, n := range s.names {
 			if !n.distributed() {
@@ -48,7 +50,7 @@ func (s *statement) drop() error {
 			if d, err := l.definition(n.Name.Name); err != nil {
 				return err
 			} else if d == nil {
-				gone = append(gone, quote(n.Name.Name))
+				gone = append(gone, n.table())
 			}
 		}
 		return nil
@@ -56,24 +58,40 @@ func (s *statement) drop() error {
 	if err != nil && failure != nil || err == nil && gone == nil {
 		return failure
 	}
-	return cmp.Or(s.change(s.names[i].table(), shards[:1], shards[1:], func(l *link) error {
-		if err != nil {
+	others := slices.DeleteFunc(slices.Clone(shards[1:]), func(shard catalog.Shard) bool {
+		return !slices.ContainsFunc(s.names, func(n name) bool { return n.distributed() && n.table().Parts().Has(shard.Index) })
+	})
+	return cmp.Or(s.change(s.names[i].table(), shards[:1], others, func(l *link) error {
+		var here []string
+		for _, table := range gone {
+			if table.Parts().Has(l.shard.Index) {
+				here = append(here, quote(table.Name))
+			}
+		}
+		if err != nil || here == nil {
 			return err
 		}
-		return l.do("DROP TABLE IF EXISTS " + strings.Join(gone, ", "))
+		return l.do("DROP TABLE IF EXISTS " + strings.Join(here, ", "))
 	}, nil), failure)
 }
 
 // prepareDrop reports whether an earlier DROP has left a distributed table on some shards.
-func (s *statement) prepareDrop(n name) (unfinished bool, _ error) {
+// It also names the parts that lie beside the model: those go with it, or their
+// foreign keys would hold on to other tables of the statement.
+func (s *statement) prepareDrop(n name) (beside []string, unfinished bool, _ error) {
 	if !n.distributed() {
-		return false, nil
+		return nil, false, nil
 	}
 	old, err := s.definitions(n.Name.Name)
 	if err != nil || !slices.ContainsFunc(old, func(d *definition) bool { return d != nil }) {
-		return false, err
+		return nil, false, err
 	}
-	return old[0] == nil, s.preflight(s.db().Shards, n.Name.Name)
+	for _, shard := range n.table().Shards() {
+		if shard.Base == 0 && shard.Index > 0 && old[shard.Index] != nil {
+			beside = append(beside, quote(shard.Database)+"."+quote(n.table().NameOn(shard.Index)))
+		}
+	}
+	return beside, old[0] == nil, s.preflight(n.table().Definitions(), n.Name.Name)
 }
 
 func (s *statement) dropOnFirst(sql []byte) error {
@@ -97,7 +115,7 @@ func (s *statement) truncate() error {
 	if err := s.guard(schema.Exclusive); err != nil {
 		return err
 	}
-	table, shards := s.names[0].table(), s.db().Shards
+	table, shards := s.names[0].table(), s.names[0].table().Definitions()
 	if err := s.preflight(shards, table.Name); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/parts"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
 )
@@ -110,6 +111,27 @@ func (s *statement) rule(entry *config.Table) *config.Rule {
 	return &entry.Rule
 }
 
+// sameParts reports whether the nth part of one table is always beside the nth of another.
+func (s *statement) sameParts(a, b *config.Table) bool {
+	db := s.Cluster.Config.Databases[s.db().Name]
+	return len(a.Split) == len(b.Split) && slices.EqualFunc(db.Parts(a), db.Parts(b), func(x, y config.Part) bool { return x.Shard == y.Shard })
+}
+
+// checkConstraintNames refuses a name that the parts of a split table would have to share.
+func (s *statement) checkConstraintNames() error {
+	n := s.names[0]
+	if !n.distributed() || !n.table().IsSplit() {
+		return nil
+	}
+	for _, i := range parts.Constraints(s.st) {
+		perDatabase := s.st.Is(i+1, "foreign") || s.st.Is(i+1, "check") && !s.Mode.MariaDB
+		if perDatabase && n.db.Table(parts.Owner(s.st.Name(i))) != n.table() {
+			return codec.Refuse("%s is split, and a database can have only one constraint named %s; leave the name out", quote(n.Name.Name), quote(s.st.Name(i)))
+		}
+	}
+	return nil
+}
+
 func sameRule(a, b *config.Rule) bool {
 	return a != nil && b != nil && a.Type == b.Type && reflect.DeepEqual(a.Bounds, b.Bounds) && reflect.DeepEqual(a.Params, b.Params)
 }
@@ -126,13 +148,14 @@ func (s *statement) checkForeignKeys() error {
 		parent := s.listing(n)
 		var local bool
 		switch {
-		case child == nil, child.Global:
-			local = parent == nil && child == nil || parent != nil && parent.Global
 		case parent == nil:
+			local = child == nil
+		case child == nil:
+			local = parent.Global && !n.table().HasModel()
 		case parent.Global:
-			local = true
-		default:
-			local = s.colocated(child, parent, n.Reference)
+			local = n.table().Accompanies(s.names[0].table())
+		case !child.Global:
+			local = s.sameParts(child, parent) && s.colocated(child, parent, n.Reference)
 		}
 		if !local {
 			return codec.Refuse("the foreign key from %s to %s would need rows of another shard; make the parent global, shard both tables by the key's columns, or leave the key out",

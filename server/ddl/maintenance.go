@@ -52,13 +52,19 @@ func Maintain(j *session.Job, c *command.Maintenance) error {
 }
 
 func maintain(j *session.Job, c *command.Maintenance, n name) (first *backend.Result, _ error) {
-	st, shards := &j.Statement, n.db.Shards
-	if !n.distributed() || c.Verb == command.Checksum && n.table().Kind == catalog.Global {
-		shards = shards[:1]
+	st, shards := &j.Statement, n.db.Shards[:1]
+	if n.distributed() {
+		if shards = n.table().Shards(); c.Verb == command.Checksum && n.table().Kind == catalog.Global {
+			shards = shards[:1]
+		}
 	}
 	list := command.Range{From: c.Tables[0].Tokens.From, To: c.Tables[len(c.Tables)-1].Tokens.To}
 	for _, shard := range shards {
-		sql := splice(st, 0, []edit{{tokens: list, text: string(st.Bytes(n.Tokens.To - 1))}})
+		table, split := string(st.Bytes(n.Tokens.To-1)), shard.Index != shard.Base
+		if split {
+			table = quote(n.table().NameOn(shard.Index))
+		}
+		sql := splice(st, 0, []edit{{tokens: list, text: table}})
 		before := *j.Warnings
 		result, err := j.Exec(&session.Step{Shard: shard, SQL: sql, InDatabase: true, Detached: true})
 		if err != nil {
@@ -66,6 +72,9 @@ func maintain(j *session.Job, c *command.Maintenance, n name) (first *backend.Re
 		}
 		for _, row := range result.Rows {
 			row[0] = append([]byte(n.db.Name), bytes.TrimPrefix(row[0], []byte(shard.Database))...)
+			if split {
+				row[0] = []byte(n.db.Name + "." + n.table().Name)
+			}
 			if len(row) > 3 {
 				row[3] = []byte(j.Cluster.Unmask(shard.Host, 0, string(row[3])))
 			}
@@ -78,7 +87,7 @@ func maintain(j *session.Job, c *command.Maintenance, n name) (first *backend.Re
 			first.Rows[0][1] = addChecksums(first.Rows[0][1], result.Rows[0][1])
 		case !slices.ContainsFunc(first.Rows, isFault) && slices.ContainsFunc(result.Rows, isFault):
 			for _, row := range result.Rows {
-				row[3] = append(row[3], " (shard "+strconv.Itoa(shard.Index)+")"...)
+				row[3] = append(row[3], " (shard "+strconv.Itoa(shard.Base)+")"...)
 			}
 			first = result
 		}

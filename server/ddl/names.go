@@ -53,7 +53,7 @@ func find(j *session.Job, n command.Name, verb string, rights config.Rights) (*c
 	j.Context.Catalog = j.Cluster.Keeper.Catalog()
 	db := j.Context.Allowed(dbName)
 	// A server takes #mysql50# as the start of a file's name.
-	if db == nil || catalog.Hidden(n.Name) || strings.HasPrefix(n.Name, "#mysql50#") || user.Rights(db.Name, spelling(db, n.Name))&rights != rights {
+	if db == nil || db.Hides(n.Name) || strings.HasPrefix(n.Name, "#mysql50#") || user.Rights(db.Name, spelling(db, n.Name))&rights != rights {
 		return nil, codec.Errorf(codec.ErTableAccessDenied, "%s command denied to user '%s'@'%%' for table '%s'", verb, user.Name, n.Name)
 	}
 	if strings.ContainsFunc(n.Name, func(c rune) bool { return c >= utf8.RuneSelf }) && (j.Mode.Charset != scan.UTF8 || !utf8.ValidString(n.Name)) {

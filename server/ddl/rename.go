@@ -84,7 +84,7 @@ func (s *statement) sameLayout(from, to name) bool {
 		return a == b
 	}
 	// Children lie with the rows of whichever table has their parent's name.
-	return a.Global == b.Global && strings.EqualFold(a.Key, b.Key) && a.Parent == b.Parent && strings.EqualFold(a.ParentColumn, b.ParentColumn) &&
+	return s.sameParts(a, b) && a.Global == b.Global && strings.EqualFold(a.Key, b.Key) && a.Parent == b.Parent && strings.EqualFold(a.ParentColumn, b.ParentColumn) &&
 		sameRule(&a.Rule, &b.Rule) && !slices.ContainsFunc(to.table().Children, func(child *catalog.Table) bool { return child.Exists })
 }
 
@@ -96,7 +96,12 @@ func (s *statement) renameDistributed(steps [][2]name) error {
 		forward = append(forward, quote(step[0].Name.Name)+" TO "+quote(step[1].Name.Name))
 		back = slices.Insert(back, 0, quote(step[1].Name.Name)+" TO "+quote(step[0].Name.Name))
 	}
-	source, shards := steps[0][0].table(), s.db().Shards
+	source, shards := steps[0][0].table(), steps[0][0].table().Definitions()
+	for _, step := range steps {
+		if slices.ContainsFunc(step[:], func(n name) bool { return n.distributed() && !slices.Equal(n.table().Definitions(), shards) }) {
+			return codec.Refuse("the statement renames tables that lie on different shards; rename each in a statement of its own")
+		}
+	}
 	sources, err := s.definitions(source.Name)
 	if err != nil {
 		return err

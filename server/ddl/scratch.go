@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/parts"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
@@ -44,13 +45,8 @@ func (c scratch) constraints() (names []string) {
 // edits makes a statement on the table one on the copy.
 func (c scratch) edits(st *scan.Statement, target command.Name) []edit {
 	edits, constraints := []edit{{tokens: token(target.Tokens.To - 1), text: c.name()}}, c.constraints()
-	for i, t := range st.Tokens {
-		before := i - 1
-		for st.IsAny(before, "if", "not", "exists") {
-			before--
-		}
-		named := before > 0 && (st.IsAny(before, "constraint", "check") || st.Is(before, "key") && st.Is(before-1, "foreign"))
-		if named && t.Kind.IsName() && slices.ContainsFunc(constraints, func(name string) bool { return strings.EqualFold(name, st.Name(i)) }) {
+	for _, i := range parts.Constraints(st) {
+		if slices.ContainsFunc(constraints, func(name string) bool { return strings.EqualFold(name, st.Name(i)) }) {
 			edits = append(edits, edit{tokens: token(i), text: c.alias(st.Name(i))})
 		}
 	}
@@ -73,7 +69,7 @@ func (c scratch) try(l *link, columns []*catalog.Column) error {
 		}
 	}
 	if list := strings.Join(stored, ","); list != "" {
-		if err := l.do("INSERT INTO " + c.name() + " (" + list + ") SELECT " + list + " FROM " + quote(c.table)); err != nil {
+		if err := l.do("INSERT INTO " + c.name() + " (" + list + ") SELECT " + list + " FROM " + quote(l.name(c.table))); err != nil {
 			return err
 		}
 	}

@@ -135,8 +135,8 @@ func (s *statement) abandon() error {
 		}
 		return err
 	}
-	if !n.distributed() {
-		shards = shards[:1]
+	if shards = shards[:1]; n.distributed() {
+		shards = n.table().Definitions()
 	}
 	return s.failure(s.each(shards, tireless, func(l *link) error { return l.do("DROP TABLE IF EXISTS " + quote(n.Name.Name)) }))
 }

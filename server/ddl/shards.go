@@ -12,6 +12,9 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/parts"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -40,7 +43,7 @@ func (l *link) run(sql []byte) (err error) {
 	if err := cmp.Or(l.conn.Use(l.task, l.s.current(l.shard).Database), l.task.Err()); err != nil {
 		return err
 	}
-	l.conn.Query(sql)
+	l.conn.Query(parts.Physical(l.s.db(), l.shard, sql, l.s.Mode))
 	if l.result, err = l.conn.Read(l.task); err != nil || l.result.Warnings == 0 {
 		l.lost = l.conn.Err() != nil
 		return err
@@ -76,7 +79,21 @@ func (l *link) own(sql string) (*backend.Result, error) {
 	if err := l.ready(); err != nil {
 		return nil, err
 	}
-	return l.conn.Exec(l.task, sql)
+	return l.conn.Exec(l.task, string(parts.Physical(l.s.db(), l.shard, []byte(sql), l.s.ownMode())))
+}
+
+// ownMode is how a server reads and prints SQL once a link is ready.
+func (s *statement) ownMode() scan.Mode {
+	return scan.Mode{MariaDB: s.Mode.MariaDB, Version: s.Mode.Version}
+}
+
+// name returns what a table is called on the link's shard. DDL is translated
+// as it is run; any other SQL must use this.
+func (l *link) name(table string) string {
+	if t := l.s.db().Table(table); t != nil && t.IsSplit() {
+		return t.NameOn(l.shard.Index)
+	}
+	return table
 }
 
 // do is own for a statement without rows.
@@ -206,7 +223,11 @@ func (s *statement) conclude(table *catalog.Table, begun []catalog.Shard, links 
 			}
 		}
 	}
-	for _, shard := range s.db().Shards {
+	all := table.Definitions()
+	if s.ddl.Object == command.Database {
+		all = s.db().Configured()
+	}
+	for _, shard := range all {
 		if !slices.ContainsFunc(links, func(l *link) bool { return l.shard == shard }) && !slices.Contains(begun, shard) {
 			changed = append(changed, shard)
 		} else if !slices.Contains(changed, shard) && !slices.Contains(unknown, shard) {
@@ -227,24 +248,24 @@ func describeShards(state string, shards []catalog.Shard) string {
 	if shards == nil {
 		return ""
 	}
-	slices.SortFunc(shards, func(a, b catalog.Shard) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortFunc(shards, func(a, b catalog.Shard) int { return cmp.Compare(a.Base, b.Base) })
 	names := make([]string, len(shards))
 	for i, shard := range shards {
-		names[i] = fmt.Sprintf("%d (host %s)", shard.Index, shard.Host)
+		names[i] = fmt.Sprintf("%d (host %s)", shard.Base, shard.Host)
 	}
-	return fmt.Sprintf(" %s shard %s;", state, strings.Join(names, ", "))
+	return fmt.Sprintf(" %s shard %s;", state, strings.Join(slices.Compact(names), ", "))
 }
 
 // tally makes one reply of the shards'. Notes on the definition are the same
 // everywhere, while each shard of a sharded table has rows of its own.
 func (s *statement) tally(table *catalog.Table, links []*link) {
 	for _, l := range links {
-		if l.result == nil || l.shard.Index > 0 && table.Kind == catalog.Global {
+		if l.result == nil || l.shard.Index != table.Parts().First() && table.Kind == catalog.Global {
 			continue
 		}
 		s.ok.AffectedRows += l.result.AffectedRows
 		for _, w := range l.warnings {
-			if l == links[0] && len(links) == len(s.db().Shards) || strings.Contains(w.Message, " at row ") {
+			if l.shard.Index == table.Parts().First() && len(links) >= len(table.Definitions()) || strings.Contains(w.Message, " at row ") {
 				s.Warnings.Add(w)
 			}
 		}
@@ -258,7 +279,7 @@ func (s *statement) tally(table *catalog.Table, links []*link) {
 // likely stop that half-way: a host that is away or read-only, or a lock.
 func (s *statement) preflight(shards []catalog.Shard, table string) error {
 	return s.all(shards, func(l *link) error {
-		err := l.do("LOCK TABLES " + quote(table) + " WRITE")
+		err := l.do("LOCK TABLES " + quote(l.name(table)) + " WRITE")
 		switch codec.ErrorCode(err) {
 		case codec.ErNoSuchTable, codec.ErDBAccessDenied:
 			return nil
@@ -275,7 +296,7 @@ func (s *statement) preflight(shards []catalog.Shard, table string) error {
 // hasRows reports whether a condition holds for a row of the table on any of the shards.
 func (s *statement) hasRows(shards []catalog.Shard, table, condition string) (found bool, _ error) {
 	err := s.all(shards, func(l *link) error {
-		result, err := l.own("SELECT 1 FROM " + quote(table) + " WHERE " + condition + " LIMIT 1")
+		result, err := l.own("SELECT 1 FROM " + quote(l.name(table)) + " WHERE " + condition + " LIMIT 1")
 		found = found || err == nil && len(result.Rows) > 0
 		return err
 	})

@@ -63,7 +63,7 @@ func (s *statement) trigger() error {
 	if exists != nil {
 		undo = nil
 	}
-	return s.changeFirstLast(table, shards, func(l *link) error {
+	return s.changeFirstLast(table, table.Definitions(), func(l *link) error {
 		if l.shard.Index > 0 {
 			if err := drop(l); err != nil || s.ddl.Verb == command.Drop {
 				return err
@@ -80,11 +80,17 @@ func (b *body) checkTrigger(on name) error {
 	if len(db.Shards) == 1 {
 		return nil
 	}
+	if on.distributed() && on.table().IsSplit() {
+		return codec.Refuse("%s is split, and a database can have only one trigger of a name; move the work to the application", quote(on.Name.Name))
+	}
+	beside := func(t *catalog.Table) bool {
+		return on.distributed() && t.Accompanies(on.table()) || !on.distributed() && !t.HasModel()
+	}
 	for _, i := range b.objects {
 		used := st.Name(i)
 		t := db.Table(used)
 		switch {
-		case t != nil && t.Kind == catalog.Global && b.onlyReads(i):
+		case t != nil && t.Kind == catalog.Global && beside(t) && b.onlyReads(i):
 		case resolve.Reaches(db, used),
 			on.distributed() && (t != nil || db.View(used) != nil || db.Function(used) != nil && st.Is(i+1, "(")):
 			return codec.Refuse("the trigger uses %s, of which a shard may not have all that it needs; only read global tables, or move the work to the application", quote(used))

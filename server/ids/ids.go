@@ -172,8 +172,8 @@ var tableOption = regexp.MustCompile(`\n\) (?:/\*.*?\*/ )*ENGINE=\w+ AUTO_INCREM
 // covers its rows, committed or not, and the table option AUTO_INCREMENT = n.
 // information_schema would answer from a cache.
 func (s *Source) highest(t *reactor.Task, table *catalog.Table) (id uint64, _ error) {
-	for _, shard := range table.Database.Shards {
-		result, err := s.hosts[shard.Host].Primary(t).Reserve().Exec(t, "SHOW CREATE TABLE "+quote(shard.Database)+"."+quote(table.Name))
+	for _, shard := range table.Definitions() {
+		result, err := s.hosts[shard.Host].Primary(t).Reserve().Exec(t, "SHOW CREATE TABLE "+quote(shard.Database)+"."+quote(table.NameOn(shard.Index)))
 		if err != nil {
 			return 0, err
 		}

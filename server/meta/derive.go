@@ -148,12 +148,29 @@ func (q *query) visible(u *use, here []string) string {
 			condition, schema, literal("CHECK"), q.visible(owners, here))
 	}
 	condition += fmt.Sprintf(" AND LOWER(LEFT(%s,%d))<>%s", u.object, len(catalog.HiddenPrefix), literal(catalog.HiddenPrefix))
+	for _, name := range here {
+		if parts := q.partNames(name); parts != nil && !strings.HasPrefix(u.object, "ROUTINE") && u.object != "SPECIFIC_NAME" && u.object != "EVENT_NAME" {
+			condition += fmt.Sprintf(" AND NOT (%s=%s AND %s)", schema, literal(q.firstShard(name).Database), among(u.object, parts))
+		}
+	}
 	if q.Login.User.Tables != nil {
 		for _, name := range here {
 			condition += fmt.Sprintf(" AND (%s<>%s OR %s)", schema, literal(q.firstShard(name).Database), held(q.Login.User, name, u.object))
 		}
 	}
 	return condition
+}
+
+// partNames returns the physical tables that split tables have in a database's first shard.
+func (q *query) partNames(database string) (names []string) {
+	db := q.Cluster.Config.Databases[database]
+	for _, t := range db.Tables {
+		if t.Shards == nil || slices.Contains(t.Shards, 0) {
+			names = append(names, t.Split...)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // held returns the condition that User.Rights gives some right on the object that a column names.

@@ -28,7 +28,7 @@ func (s *Service) Explain(j *session.Job, c *command.Explain, sub *session.Job, 
 		if step, err = s.Draft(sub); err != nil {
 			return err
 		}
-	case route.Shards.Count() == 0:
+	case route.Shards.Count() == 0, !sub.Plan.RunsOn(route.Shards.First()):
 		step = sub.Step(0)
 	default:
 		step = sub.Step(route.Shards.First())
@@ -45,7 +45,9 @@ func (s *Service) Explain(j *session.Job, c *command.Explain, sub *session.Job, 
 	constants := schemaConstants(sub, step.Shard.Host)
 	for _, row := range result.Rows {
 		for i, cell := range row {
-			if cell != nil { // the space lets a name stand first
+			if db := sub.Plan.Database; db != nil && db.Whole(string(cell)) != "" && string(result.Columns[i].Name) == "table" {
+				row[i] = []byte(db.Whole(string(cell)))
+			} else if cell != nil { // the space lets a name stand first
 				row[i] = []byte(constants.Replace(j.Cluster.Unmask(step.Shard.Host, 0, " "+string(cell))[1:]))
 			}
 		}

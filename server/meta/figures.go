@@ -60,7 +60,7 @@ func (q *query) totals(u *use, databases, columns []string) (map[string]string, 
 		}
 		var sharded []*catalog.Table
 		for _, t := range db.Tables() {
-			if isDistributed(t) && t.Kind != catalog.Global && q.admits(u, objectColumns, t.Name) {
+			if isDistributed(t) && (t.Kind != catalog.Global || t.HasModel()) && q.admits(u, objectColumns, t.Name) {
 				sharded = append(sharded, t)
 			}
 		}
@@ -94,9 +94,16 @@ func gatherFigures(j *session.Job, view string, sharded []*catalog.Table) (map[s
 	if len(sharded) == 0 {
 		return all, nil
 	}
-	names := make([]string, len(sharded))
-	for i, t := range sharded {
-		names[i] = t.Name
+	db := sharded[0].Database
+	names := make([][]string, len(db.Configured()))
+	for _, t := range sharded {
+		shards := t.Shards()
+		if t.Kind == catalog.Global {
+			shards = shards[:1]
+		}
+		for _, shard := range shards {
+			names[shard.Base] = append(names[shard.Base], t.NameOn(shard.Index))
+		}
 	}
 	fields := []string{
 		"CONCAT_WS(_utf8mb4'/'," + strings.Join(tables[view].figuresBy, ",") + ")",
@@ -105,14 +112,20 @@ func gatherFigures(j *session.Job, view string, sharded []*catalog.Table) (map[s
 	if view == "TABLES" {
 		fields[5] = "`AUTO_INCREMENT`"
 	}
-	for _, shard := range sharded[0].Database.Shards {
+	for _, shard := range db.Configured() {
+		if names[shard.Index] == nil {
+			continue
+		}
 		rows, err := ask(j, shard, fields,
-			"information_schema."+view+" WHERE "+among(tableSchema, []string{shard.Database})+" AND "+among(tableName, names))
+			"information_schema."+view+" WHERE "+among(tableSchema, []string{shard.Database})+" AND "+among(tableName, names[shard.Index]))
 		if err != nil {
 			return nil, err
 		}
 		for _, row := range rows {
 			key := string(row[0])
+			if table, _, _ := strings.Cut(key, "/"); db.Whole(table) != "" {
+				key = db.Table(db.Whole(table)).Name + key[len(table):]
+			}
 			if all[key] == nil {
 				all[key] = &figures{}
 			}

@@ -135,7 +135,7 @@ func (h home) sees(j *session.Job, object string) bool {
 func (h home) checkTable(j *session.Job, verb, table string) error {
 	switch {
 	case h.database == nil, j.Context.IsTemporary(h.database, table):
-	case catalog.Hidden(table):
+	case h.database.Hides(table):
 		return codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", h.name, table)
 	case !h.sees(j, table):
 		return codec.Errorf(codec.ErTableAccessDenied, "%s command denied to user '%s'@'%%' for table '%s'", verb, j.Login.User.Name, table)

@@ -179,6 +179,18 @@ func (k *Keeper) load(t *reactor.Task, db *database, since reactor.Instant, anew
 	if err := k.readFence(t, db); err != nil {
 		return err
 	}
+	err := k.build(t, db, anew)
+	if err == nil && k.adopt(t, db, k.Catalog().Database(db.config.Name)) {
+		err = k.build(t, db, false)
+	}
+	if err == nil {
+		db.loaded.Store(int64(began))
+	}
+	return err
+}
+
+// build reads a database, and publishes it if it has changed or anew is set.
+func (k *Keeper) build(t *reactor.Task, db *database, anew bool) error {
 	results, err := k.read(t, db)
 	if err != nil {
 		return err
@@ -188,7 +200,6 @@ func (k *Keeper) load(t *reactor.Task, db *database, since reactor.Instant, anew
 			db.digest = digest
 			k.publish(catalog.Build(db.config, results))
 		}
-		db.loaded.Store(int64(began))
 		return nil
 	})
 }

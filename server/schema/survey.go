@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/scan"
 )
@@ -151,8 +152,11 @@ func (s *Survey) refuseRows(t *reactor.Task) error {
 // shows that the database was not sharded before.
 func (s *Survey) refuseUnspread(t *reactor.Task) error {
 	shards := s.db.config.Shards
-	if len(shards) == 1 || len(s.own.Tables) == 0 || s.unheard != nil {
+	if len(s.own.Tables) == 0 || s.unheard != nil {
 		return nil
+	}
+	if err := s.refuseFilledModels(t); err != nil || len(shards) == 1 {
+		return err
 	}
 	spread, err := s.keeper.site(shards[1]).tables(t)
 	if err != nil {
@@ -164,6 +168,18 @@ func (s *Survey) refuseUnspread(t *reactor.Task) error {
 	})
 	if table != "" {
 		return s.strands(fmt.Sprintf("the listed table %s has rows in %s, and does not exist in %s", table, s.own.Shards[0], s.own.Shards[1]))
+	}
+	return err
+}
+
+// refuseFilledModels fails if the first shard has rows of a table of which it is only to keep the definition.
+func (s *Survey) refuseFilledModels(t *reactor.Task) error {
+	cfg := s.db.config
+	table, err := s.keeper.site(cfg.Shards[0]).firstWithRows(t, func(name string) bool {
+		return cfg.Tables[name] != nil && !slices.Contains(cfg.Parts(cfg.Tables[name]), config.Part{Table: name})
+	})
+	if table != "" {
+		return s.strands(fmt.Sprintf("the table %s has rows in %s, which is none of its parts", table, s.own.Shards[0]))
 	}
 	return err
 }

@@ -33,7 +33,8 @@ type Engine struct {
 	// Coordinator commits and takes snapshots across hosts.
 	Coordinator *txn.Coordinator
 
-	logical map[config.Shard]string // the database that each shard belongs to
+	logical map[config.Shard]string     // the database that each shard belongs to
+	wholes  map[config.TableName]string // the split table that each physical one belongs to
 }
 
 // process is the part of a cluster that every reload keeps.
@@ -63,7 +64,7 @@ func NewCluster(cfg *config.Config, old *Cluster, loops []*reactor.Loop, log *sl
 	}
 	e := &Engine{
 		Hosts: hosts, Keeper: schema.NewKeeper(cfg, old.Keeper, hosts, loops, log), IDs: ids.New(cfg, hosts),
-		Coordinator: txn.NewCoordinator(cfg, hosts, log), logical: map[config.Shard]string{},
+		Coordinator: txn.NewCoordinator(cfg, hosts, log), logical: map[config.Shard]string{}, wholes: wholesOf(cfg),
 	}
 	e.Coordinator.Start(loops[0])
 	for name, db := range cfg.Databases {
@@ -110,5 +111,5 @@ func (c *Cluster) Unmask(host string, code uint16, message string) string {
 		}
 		message = strings.NewReplacer(pairs...).Replace(message)
 	}
-	return message
+	return c.unmaskParts(host, code, message)
 }

@@ -83,6 +83,12 @@ func (j *Job) column(definition []byte, last bool) {
 			definition = j.scratch
 		}
 	}
+	if len(j.Cluster.wholes) > 0 {
+		if c, err := codec.ParseColumn(definition); err == nil && j.Cluster.unmaskColumn(&c) {
+			j.renamed = codec.AppendColumn(j.renamed[:0], c)
+			definition = j.renamed
+		}
+	}
 	j.out.Column(definition, last, j.status())
 }
 

@@ -201,6 +201,7 @@ func (j *Job) Describe(step *Step) (*backend.Definition, error) {
 	for i := range definition.Columns {
 		if name, ok := j.Cluster.Logical(host, definition.Columns[i].Schema); ok {
 			definition.Columns[i].Schema = []byte(name)
+			j.Cluster.unmaskColumn(&definition.Columns[i])
 		}
 	}
 	return definition, nil

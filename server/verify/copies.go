@@ -36,7 +36,7 @@ func (v *verifier) compareCopy(ctx context.Context) error {
 	}
 	rows, _ := strconv.ParseInt(string(sum[0][0]), 10, 64) // the server's own number
 	v.count(rows)
-	if v.shard == shardsOf(v.table)[0] {
+	if v.shard == v.table.Shards()[0] {
 		v.firstSum = sum[0]
 	}
 	if slices.EqualFunc(sum[0], v.firstSum, bytes.Equal) {
@@ -52,7 +52,7 @@ func (v *verifier) compareRows(ctx context.Context) error {
 		named = t.Columns
 	}
 	var copies [2]*cursor
-	for i, shard := range []catalog.Shard{shardsOf(t)[0], v.shard} {
+	for i, shard := range []catalog.Shard{t.Shards()[0], v.shard} {
 		c, err := v.stream(ctx, shard, fmt.Sprintf("SELECT %s, %s, %s FROM %s ORDER BY 1", digest(named), digest(t.Columns), fetchAll(named), physical(t, shard)))
 		if err != nil {
 			return err
@@ -89,7 +89,7 @@ func (v *verifier) compareRows(ctx context.Context) error {
 // checkDifference reads a row of both copies again, with locks. Writers lock the
 // first copy first, so none is between the two while we hold that lock.
 func (v *verifier) checkDifference(ctx context.Context, named []*catalog.Column, row [][]byte) (err error) {
-	t, first := v.table, shardsOf(v.table)[0]
+	t, first := v.table, v.table.Shards()[0]
 	where := fmt.Sprintf("%s = '%s'", digest(named), row[0])
 	if t.Primary != nil {
 		if where, err = matching(named, row[2:]); err != nil {

@@ -100,18 +100,36 @@ func primaryOf(host config.Host) (config.Address, error) {
 // catalog reads a database's tables from its first shard.
 func (h *hosts) catalog(ctx context.Context, cfg *config.Database) (*catalog.Database, error) {
 	first := catalog.Build(cfg, nil).Shards[0]
-	var results []catalog.Result
-	for _, query := range catalog.Queries(first.Database) {
-		rows, err := h.all(ctx, first, query)
+	results, err := h.read(ctx, first, catalog.Queries(first.Database))
+	if err != nil {
+		return nil, err
+	}
+	if len(results[0]) == 0 {
+		return nil, fmt.Errorf("%s, the first shard of %s, is missing or hidden from the account; caracal check says more", first.Database, cfg.Name)
+	}
+	for _, t := range catalog.Build(cfg, results).Tables() {
+		if t.Exists || !t.HasModel() {
+			continue
+		}
+		part := t.Shards()[0] // no instance has made the model yet
+		own, err := h.read(ctx, part, catalog.TableQueries(part.Database, t.NameOn(part.Index)))
+		if err != nil {
+			return nil, err
+		}
+		catalog.AddTable(results, own, t.Name)
+	}
+	return catalog.Build(cfg, results), nil
+}
+
+func (h *hosts) read(ctx context.Context, shard catalog.Shard, queries []string) (results []catalog.Result, _ error) {
+	for _, query := range queries {
+		rows, err := h.all(ctx, shard, query)
 		if err != nil {
 			return nil, err
 		}
 		results = append(results, rows)
 	}
-	if len(results[0]) == 0 {
-		return nil, fmt.Errorf("%s, the first shard of %s, is missing or hidden from the account; caracal check says more", first.Database, cfg.Name)
-	}
-	return catalog.Build(cfg, results), nil
+	return results, nil
 }
 
 // all returns the rows of a query that has few.

@@ -17,13 +17,13 @@ import (
 // Locate prints the shard of each of a table's keys, or "-" if there is none.
 // It asks a server only if the rule needs the key's type, or a parent row.
 func Locate(ctx context.Context, cfg *config.Config, name string, keys []string, out io.Writer) error {
-	database, table, _ := strings.Cut(name, ".")
-	db := cfg.Databases[database]
+	logical, table, _ := strings.Cut(name, ".")
+	db := cfg.Databases[logical]
 	switch {
 	case table == "":
 		return fmt.Errorf("%q names no table; write DATABASE.TABLE", name)
 	case db == nil:
-		return fmt.Errorf("the configuration has no database %q", database)
+		return fmt.Errorf("the configuration has no database %q", logical)
 	}
 	h := newHosts(cfg)
 	defer h.close()
@@ -34,7 +34,7 @@ func Locate(ctx context.Context, cfg *config.Config, name string, keys []string,
 	for _, key := range keys {
 		shard, err := h.locate(ctx, t, key)
 		if err == nil {
-			_, err = fmt.Fprintln(out, place(t, shard))
+			_, err = fmt.Fprintln(out, database(t, shard))
 		}
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func (h *hosts) keyed(ctx context.Context, cfg *config.Database, name string) (*
 func (h *hosts) locate(ctx context.Context, t *catalog.Table, key string) (int, error) {
 	switch _, notNumber := decimal.NewFromString(key); {
 	case t.Key == nil:
-		return shardsOf(t)[0].Index, nil
+		return t.Shards()[0].Index, nil
 	case notNumber != nil && carry.Of(t.Key) == carry.Number: // a server would take a word for 0
 		return nowhere, nil
 	case t.Placer == nil:

@@ -12,21 +12,21 @@ import (
 // nowhere is the shard of a key that has none.
 const nowhere = -1
 
-// shardsOf returns the shards that hold a table.
-func shardsOf(t *catalog.Table) []catalog.Shard {
-	if t.Kind == catalog.Plain {
-		return t.Database.Shards[:1]
-	}
-	return t.Database.Shards
-}
-
 // physical returns a table's name in SQL for a shard.
 func physical(t *catalog.Table, shard catalog.Shard) string {
-	return quote(shard.Database) + "." + quote(t.Name)
+	return quote(shard.Database) + "." + quote(t.NameOn(shard.Index))
 }
 
-// place returns how a shard of a table is printed.
+// place returns how a part of a table is printed.
 func place(t *catalog.Table, shard int) string {
+	if shard != nowhere && t.IsSplit() {
+		return database(t, shard) + "." + t.NameOn(shard)
+	}
+	return database(t, shard)
+}
+
+// database returns how the physical database of a part is printed.
+func database(t *catalog.Table, shard int) string {
 	if shard == nowhere {
 		return "-"
 	}
@@ -95,7 +95,7 @@ func describe(columns []*catalog.Column, cells [][]byte) string {
 
 // holder returns the first shard on which a row of a table meets a condition.
 func (h *hosts) holder(ctx context.Context, t *catalog.Table, where string) (int, error) {
-	for _, shard := range shardsOf(t) {
+	for _, shard := range t.Shards() {
 		rows, err := h.all(ctx, shard, "SELECT 1 FROM "+physical(t, shard)+" WHERE "+where+" LIMIT 1")
 		if err != nil || len(rows) > 0 {
 			return shard.Index, err

@@ -55,7 +55,7 @@ func Run(ctx context.Context, cfg *config.Config, out, terminal io.Writer) error
 				continue
 			}
 			tables++
-			for _, v.shard = range shardsOf(v.table) {
+			for _, v.shard = range v.table.Shards() {
 				if err := v.scan(ctx); err != nil {
 					return fmt.Errorf("%s: %w", v.subject(), err)
 				}
@@ -106,7 +106,7 @@ func (v *verifier) startBar(ctx context.Context) error {
 	if v.bar = pb.Full.New(0); v.terminal == nil {
 		return nil
 	}
-	rows, err := v.all(ctx, v.shard, fmt.Sprintf("SHOW TABLE STATUS FROM %s WHERE Name = _utf8mb4 X'%x'", quote(v.shard.Database), v.table.Name))
+	rows, err := v.all(ctx, v.shard, fmt.Sprintf("SHOW TABLE STATUS FROM %s WHERE Name = _utf8mb4 X'%x'", quote(v.shard.Database), v.table.NameOn(v.shard.Index)))
 	for _, row := range rows {
 		const estimate = 4
 		total, _ := strconv.ParseInt(string(row[estimate]), 10, 64) // NULL counts as 0

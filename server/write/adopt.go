@@ -11,8 +11,8 @@ import (
 )
 
 // A dump turns foreign_key_checks off, and loads tables in the order of their
-// names. So in such a session a child row without a parent waits on the first
-// shard, and a parent that is inserted brings its children to itself.
+// names. So in such a session a child row without a parent waits in its table's first
+// part, and a parent that is inserted brings its children to itself.
 
 // adopts reports whether new rows of a table must look for their children.
 func adopts(j *session.Job, table *catalog.Table) bool {
@@ -47,8 +47,8 @@ func (in *insertion) adopt() error {
 
 // reunite moves the rows of a child table that have one of some keys to their parents.
 func reunite(j *session.Job, child *catalog.Table, keys [][]byte) error {
-	all := allShards(child.Database)
-	held, err := whoHas(j, child, child.Key, slices.Repeat([][][]byte{keys}, len(all)), "")
+	all := allShards(child)
+	held, err := whoHas(j, child, child.Key, slices.Repeat([][][]byte{keys}, len(child.Database.Shards)), "")
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (c *changing) keep(columns []codec.Column, cells [][]byte) error {
 	if !slices.ContainsFunc(cells[:parts], func(cell []byte) bool { return cell != nil }) {
 		return nil // an outer join found nothing
 	}
-	row, shard := make([][]byte, 1+parts+len(c.target.Values)), 0
+	row, shard := make([][]byte, 1+parts+len(c.target.Values)), c.target.Table.Parts().First()
 	for i, part := range c.target.Locator.Parts {
 		var text []byte
 		var err error
@@ -174,7 +174,7 @@ func (c *changing) oneByOne() bool {
 func (c *changing) send(rows []found) error {
 	db, shares := c.target.Table.Database, map[int][]found{}
 	var shards []int
-	for _, shard := range allShards(db) {
+	for _, shard := range allShards(c.target.Table) {
 		for _, r := range rows {
 			if r.shard == shard || r.shard == unknown || c.target.Kind == resolve.Global {
 				shares[shard] = append(shares[shard], r)
@@ -190,7 +190,7 @@ func (c *changing) send(rows []found) error {
 	var replies []reply
 	var err error
 	if c.target.Kind == resolve.Global {
-		replies, err = onCopies(c.Job, db, step)
+		replies, err = onCopies(c.Job, c.target.Table, step)
 	} else {
 		replies, err = fanOut(c.Job, db, shards, atOnce, step) // the rows are locked already
 	}

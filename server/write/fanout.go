@@ -125,8 +125,8 @@ func everywhere(j *session.Job, db *catalog.Database, shards []int, p pacing, st
 // onCopies runs a step on every copy of a global table, and returns the reply
 // of the first alone. That copy is done before the others begin: its locks put
 // concurrent writers in one order.
-func onCopies(j *session.Job, db *catalog.Database, step func(shard int) session.Step) ([]reply, error) {
-	all := allShards(db)
+func onCopies(j *session.Job, table *catalog.Table, step func(shard int) session.Step) ([]reply, error) {
+	db, all := table.Database, allShards(table)
 	first, err := fanOut(j, db, all[:1], inTurn, step)
 	if err != nil || first[0].err != nil {
 		return first, err
@@ -138,10 +138,4 @@ func onCopies(j *session.Job, db *catalog.Database, step func(shard int) session
 	return first, err
 }
 
-func allShards(db *catalog.Database) []int {
-	all := make([]int, len(db.Shards))
-	for i := range all {
-		all[i] = i
-	}
-	return all
-}
+func allShards(table *catalog.Table) []int { return slices.Collect(table.Parts().Shards()) }

@@ -40,7 +40,7 @@ func spacing(j *session.Job) ids.Spacing {
 // passHighest raises a table's counter past the ids that the statement has assigned to old rows.
 func passHighest(j *session.Job, table *catalog.Table) error {
 	db := table.Database
-	replies, err := everywhere(j, db, allShards(db), atOnce, func(shard int) session.Step {
+	replies, err := everywhere(j, db, allShards(table), atOnce, func(shard int) session.Step {
 		return read(db, shard, "SELECT CAST(MAX(%s) AS BINARY) FROM %s LIMIT 1", quote(j, table.AutoIncrement().Name), physical(j, table, shard))
 	})
 	if err != nil {
@@ -139,7 +139,7 @@ func (in *insertion) firstGenerated() (uint64, error) {
 		lists := map[int][]byte{}
 		var shards []int
 		for _, i := range batch {
-			shard := max(in.rows[i].shard, 0)
+			shard := in.rows[i].shard
 			if lists[shard] == nil {
 				shards = append(shards, shard)
 			}

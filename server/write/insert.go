@@ -123,6 +123,9 @@ func (in *insertion) place() error {
 		}
 	}
 	if table.Kind == catalog.Global {
+		for i := range in.rows {
+			in.rows[i].shard = table.Parts().First() // the copy whose reply counts
+		}
 		return nil
 	}
 	return in.placeByKey()
@@ -207,14 +210,14 @@ func (in *insertion) try(rows []row) (parts shares, replies []reply, err error) 
 	parts = shares{}
 	var shards []int
 	for _, r := range rows {
-		shard := max(r.shard, 0)
+		shard := r.shard
 		if parts[shard] == nil {
 			shards = append(shards, shard)
 		}
 		parts[shard] = append(parts[shard], r.Placed)
 	}
 	if in.plan.Table.Kind == catalog.Global {
-		replies, err = onCopies(in.Job, db, func(shard int) session.Step { return in.step(shard, parts[0]) })
+		replies, err = onCopies(in.Job, in.plan.Table, func(shard int) session.Step { return in.step(shard, parts[shards[0]]) })
 		return parts, replies, err
 	}
 	slices.Sort(shards)
@@ -253,7 +256,7 @@ func (in *insertion) send(rows []row) error {
 	}
 	var lastID uint64 // a server reports that of the last row
 	for _, r := range replies {
-		if in.addInserted(r.OK, in.tree.Ignore); r.shard == max(rows[len(rows)-1].shard, 0) {
+		if in.addInserted(r.OK, in.tree.Ignore); r.shard == rows[len(rows)-1].shard {
 			lastID = r.InsertID
 		}
 	}

@@ -40,7 +40,7 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 		case table.Placer != nil:
 			shards[i], sure = table.Placer.Write(v)
 		case v.IsNull() && (table.Key.Nullable || !lenient(j)):
-			shards[i], sure = 0, true // it refers to nothing, or is an error
+			shards[i], sure = table.Parts().First(), true // it refers to nothing, or is an error
 		case resolve.IsInteger(table.Key):
 			n, _, ok := b.Integer(st.Tokens)
 			sure = ok && st.Tokens[0].Kind != scan.String && n <= ids.Limit(table.Key)
@@ -66,7 +66,7 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 	}
 	if err = findParents(j, table, keys, shards); !checksForeignKeys(j) {
 		for i := range shards {
-			shards[i] = max(shards[i], 0) // to wait there: see adopts
+			shards[i] = max(shards[i], table.Parts().First()) // to wait there: see adopts
 		}
 	}
 	return shards, err

@@ -23,7 +23,7 @@ func quote(j *session.Job, name string) string {
 
 // physical returns a table's name on a shard.
 func physical(j *session.Job, table *catalog.Table, shard int) string {
-	return quote(j, table.Database.Shards[shard].Database) + "." + quote(j, table.Name)
+	return quote(j, table.Database.Shards[shard].Database) + "." + quote(j, table.NameOn(shard))
 }
 
 // read returns a step that only reads.
@@ -113,7 +113,7 @@ func whoHas(j *session.Job, table *catalog.Table, c *catalog.Column, lists [][][
 	if lock != "" {
 		p = inTurn
 	}
-	shards := slices.DeleteFunc(allShards(db), func(shard int) bool { return len(lists[shard]) == 0 })
+	shards := slices.DeleteFunc(allShards(table), func(shard int) bool { return len(lists[shard]) == 0 })
 	column := quote(j, c.Name)
 	replies, err := everywhere(j, db, shards, p, func(shard int) session.Step {
 		var cases []byte

@@ -92,7 +92,7 @@ func (c *changing) relocate(from, to []found) error {
 	var ways []way
 	rows := map[way][]found{}
 	for i, r := range from {
-		for _, shard := range allShards(c.target.Table.Database) {
+		for _, shard := range allShards(c.target.Table) {
 			if w := (way{shard, to[i].shard}); (r.shard == shard || r.shard == unknown) && w.to != shard && w.to != unknown {
 				if rows[w] == nil {
 					ways = append(ways, w)

@@ -51,7 +51,9 @@ func runAsWritten(j *session.Job, route router.Route) error {
 	var replies []reply
 	var err error
 	if route.Way == router.Broadcast {
-		replies, err = onCopies(j, j.Plan.Database, j.Step)
+		sources := j.Plan.Analysis.Root.Sources
+		target := slices.IndexFunc(sources, func(s *resolve.Source) bool { return s.Written && s.Kind == resolve.Global })
+		replies, err = onCopies(j, sources[target].Table, j.Step)
 	} else {
 		replies, err = fanOut(j, j.Plan.Database, slices.Collect(route.Shards.Shards()), inTurn, j.Step)
 	}

@@ -1,0 +1,56 @@
+package splice
+
+import (
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// Table is a table's physical name, with its database.
+func Table(t *catalog.Table) []Piece { return []Piece{Database(t.Database), partName(t)} }
+
+func partName(t *catalog.Table) Piece { return Piece{kind: part, table: t} }
+
+// nameParts has a reference to a split table name the shard's part. The
+// statement goes on calling it by its own name, as an alias.
+func (e *Edits) nameParts(s *resolve.Source) {
+	tree, node := e.analysis.Tree, s.Node
+	span, pieces := node.Name.Span, Table(s.Table)
+	switch own := s.Block == e.analysis.Root; {
+	case node.Alias != "":
+	case own && (tree.Rows != nil || tree.Verb == syntax.Delete && tree.Targets == nil): // which can have no alias
+		e.renameQualifiers(s)
+	default:
+		if !node.Partitions.Empty() {
+			span.To, pieces = node.Partitions.To, append(pieces, Text(" "), Tokens(node.Partitions))
+		}
+		if pieces = append(pieces, Text(" AS "), e.Names(s.Alias), Text(" ")); e.st.Is(span.From-1, "table") {
+			span.From, pieces = span.From-1, append([]Piece{Text("SELECT * FROM ")}, pieces...)
+		}
+		for _, target := range tree.Targets { // an alias is in no database
+			if own && target.Database != "" && s.Database.Key(target.Table) == s.Database.Key(s.Alias) {
+				e.Replace(syntax.Span{From: target.From, To: target.From + 3}, Text(" "), e.Names(s.Alias))
+			}
+		}
+	}
+	e.Replace(span, pieces...)
+}
+
+// renameQualifiers puts the part's name in front of the source's columns.
+func (e *Edits) renameQualifiers(s *resolve.Source) {
+	rename := func(column syntax.Name) {
+		if s.Database.Key(column.Table) == s.Database.Key(s.Alias) {
+			e.Replace(syntax.Span{From: column.From, To: column.To - 2}, Table(s.Table)...)
+		}
+	}
+	for expr, c := range e.analysis.Columns {
+		if c.Source == s {
+			rename(expr.Name)
+		}
+	}
+	if rows := e.analysis.Tree.Rows; rows != nil {
+		for _, name := range rows.Columns {
+			rename(name)
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/parts"
+	"github.com/caracal-proxy/caracal/router/scan"
+)
+
+// copying is the state in which any definition can be read and written again.
+var copying = backend.Plain.With(map[string]string{
+	"sql_mode": "'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'", "time_zone": "'+00:00'", "foreign_key_checks": "0", "sql_quote_show_create": "1",
+})
+
+// adopt gives the first shard the model of each table whose parts were made
+// without Caracal, and reports whether there was one. What fails is tried
+// again at the next load; until then the table does not exist.
+func (k *Keeper) adopt(t *reactor.Task, db *database, read *catalog.Database) (made bool) {
+	for _, table := range read.Tables() {
+		if table.Exists || !table.HasModel() {
+			continue
+		}
+		err := k.makeModel(t, db, table)
+		if made = made || err == nil; err != nil && codec.ErrorCode(err) != codec.ErNoSuchTable {
+			db.log.Warn("cannot copy a table's definition to the first shard", "table", table.Name, "error", err)
+		}
+	}
+	return made
+}
+
+func (k *Keeper) makeModel(t *reactor.Task, db *database, table *catalog.Table) error {
+	defaults := db.defaults.Load()
+	mode := scan.Mode{MariaDB: defaults.MariaDB, Version: defaults.Version}
+	var definition []byte
+	for _, shard := range slices.Backward(table.Shards()) {
+		result, err := k.execIn(t, shard, "SHOW CREATE TABLE "+string(scan.AppendQuotedName(nil, table.NameOn(shard.Index), mode)))
+		if err != nil {
+			return err
+		}
+		definition = result.Rows[0][1]
+	}
+	// While it is dropped or renamed, a table has parts and no model too.
+	first := table.Database.Shards[0]
+	state, _, err := store{t, k.pool(t, db), first.Database}.read(0)
+	if err != nil && codec.ErrorCode(err) != codec.ErNoSuchTable {
+		return err
+	}
+	if slices.ContainsFunc(state.marks, func(m mark) bool { _, marked := m.Tables[table.Database.Key(table.Name)]; return marked }) {
+		return codec.Errorf(codec.ErNoSuchTable, "Table '%s' is being changed", table.Name)
+	}
+	_, err = k.execIn(t, first, string(parts.Model(table.Database, definition, mode)))
+	if codec.ErrorCode(err) == codec.ErTableExists { // another instance was faster
+		return nil
+	}
+	return err
+}
+
+func (k *Keeper) execIn(t *reactor.Task, shard catalog.Shard, sql string) (*backend.Result, error) {
+	conn, err := k.hosts[shard.Host].Primary(t).Reserve().Borrow(t, backend.Need{State: copying})
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Release()
+	conn.Deadline = reactor.After(loadTimeout)
+	if err := conn.Use(t, shard.Database); err != nil {
+		return nil, err
+	}
+	return conn.Exec(t, sql)
+}
