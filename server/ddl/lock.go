@@ -35,6 +35,9 @@ func Lock(j *session.Job, c *command.LockTables) error {
 			continue
 		}
 		writes := l.Mode == command.LockWrite
+		if writes && j.Characteristics().ReadOnly {
+			return codec.Errorf(codec.ErCantExecuteInReadOnlyTransaction, "Cannot execute statement in a READ ONLY transaction.")
+		}
 		if err := locks.Add(db, l.Table.Name, l.Alias, writes); err != nil {
 			return err
 		}

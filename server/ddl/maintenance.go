@@ -18,13 +18,14 @@ import (
 // table's shards, and answers as for one table.
 func Maintain(j *session.Job, c *command.Maintenance) error {
 	writes, rights := c.Verb != command.Check && c.Verb != command.Checksum, config.Select
+	verb := "SELECT"
 	if writes {
-		rights |= config.Insert
+		verb, rights = "SELECT, INSERT", rights|config.Insert
 	}
 	var names []name
 	var uses []schema.Use
 	for _, n := range c.Tables {
-		db, err := find(j, n, "SELECT", rights)
+		db, err := find(j, n, verb, rights)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,9 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/caracal-proxy/caracal/router/catalog"
 )
@@ -22,7 +24,36 @@ type Defaults struct {
 	// Announced is the version that clients are told.
 	Announced string
 
+	// Drifted names the inherited variables that have changed while the instance
+	// ran. Pooled connections differ in them by age, so sessions set them.
+	Drifted []string
+
 	variables map[string]string
+	successor atomic.Pointer[Defaults]
+}
+
+// inherited are the variables that a connection copies when it opens, and that
+// decide what a statement gives or how long it may take. Setting them needs no privilege.
+var inherited = strings.Fields(`
+	time_zone transaction_isolation tx_isolation transaction_read_only tx_read_only
+	auto_increment_increment auto_increment_offset foreign_key_checks unique_checks sql_safe_updates sql_select_limit sql_notes
+	div_precision_increment group_concat_max_len max_sort_length cte_max_recursion_depth max_recursive_iterations max_sp_recursion_depth
+	lc_time_names lc_messages default_week_format block_encryption_mode
+	default_storage_engine information_schema_stats_expiry
+	innodb_lock_wait_timeout lock_wait_timeout max_execution_time optimizer_switch sort_buffer_size join_buffer_size
+	tmp_table_size max_heap_table_size`)
+
+// Successor returns the settings that have replaced these, or nil.
+func (d *Defaults) Successor() *Defaults { return d.successor.Load() }
+
+// succeed makes d the successor of old.
+func (d *Defaults) succeed(old *Defaults) {
+	for _, name := range inherited {
+		if _, exists := d.variables[name]; exists && (old.variables[name] != d.variables[name] || slices.Contains(old.Drifted, name)) {
+			d.Drifted = append(d.Drifted, name)
+		}
+	}
+	old.successor.Store(d)
 }
 
 // NewDefaults reads the rows of SHOW GLOBAL VARIABLES.

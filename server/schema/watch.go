@@ -55,7 +55,10 @@ func (k *Keeper) readDefaults(t *reactor.Task, db *database) error {
 		return err
 	}
 	// Sessions keep the defaults that they started with, so equal ones are shared.
-	if fresh := NewDefaults(result.Rows); !fresh.equal(db.defaults.Load()) {
+	if fresh, old := NewDefaults(result.Rows), db.defaults.Load(); !fresh.equal(old) {
+		if old != nil {
+			fresh.succeed(old)
+		}
 		db.defaults.Store(fresh)
 	}
 	return nil

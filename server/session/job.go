@@ -73,7 +73,9 @@ type Job struct {
 
 // Start makes j ready for a statement of s, whose results go to out.
 func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
-	j.Session, j.Task = s, t
+	if j.Session, j.Task = s, t; !j.part {
+		s.followDefaults()
+	}
 	j.Divert(out)
 	j.Context = router.Context{Database: s.Values.Database, User: s.Login.User, Temporary: s.Temporary}
 	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values

@@ -35,7 +35,7 @@ type Login struct {
 type Session struct {
 	Cluster *Cluster
 	Login   Login
-	// Defaults are the server's global settings as they were at login.
+	// Defaults are the server's global settings.
 	Defaults *schema.Defaults
 
 	// Values has the current database, and what functions like ROW_COUNT() return.
@@ -88,7 +88,34 @@ func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Sess
 	s.Values.Version, s.Values.ConnectionID, s.Values.Variables = s.Defaults.Announced, uint64(login.ID), s
 	autocommit, _ := s.Defaults.Variable("autocommit")
 	s.Autocommit = autocommit != "OFF"
-	return s, s.startVariables()
+	err := s.startVariables()
+	s.hold(s.Defaults.Drifted)
+	return s, err
+}
+
+// followDefaults has the session keep its settings when SET GLOBAL changes those of new connections.
+func (s *Session) followDefaults() {
+	for next := s.Defaults.Successor(); next != nil; next = next.Successor() {
+		s.hold(next.Drifted)
+		s.Defaults = next
+	}
+}
+
+// hold sets those of the variables that the session has not set to its defaults.
+func (s *Session) hold(names []string) {
+	changes := map[string]string{}
+	for _, name := range names {
+		value, exists := s.Defaults.Variable(name)
+		if !exists || s.State.Value(name) != "" {
+			continue
+		}
+		if changes[name] = value; strings.Trim(value, "0123456789") != "" {
+			changes[name] = TextConstant(value)
+		}
+	}
+	if len(changes) > 0 {
+		s.State = s.State.With(changes)
+	}
 }
 
 // startVariables sets what the handshake implies. sql_mode is always set, so

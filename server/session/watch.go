@@ -94,6 +94,11 @@ func (j *Job) sendWatched(step *Step, w *watch) (err error) {
 // relayWatched holds the end of the reply back until the record is up to date:
 // its status must be true, and an error must still be possible.
 func (j *Job) relayWatched(step *Step, w *watch) error {
+	// The session may have no room for the variables, and the write must then be undone.
+	undoable := !w.call && j.Plan.Writes && w.Variables != nil
+	if undoable {
+		j.Atomic(true)
+	}
 	if err := j.sendWatched(step, w); err != nil {
 		return err
 	}
@@ -111,10 +116,13 @@ func (j *Job) relayWatched(step *Step, w *watch) error {
 		}
 		w.foundRows = w.foundRows || j.endsInOffset(part)
 		found, err := j.conclude(conn, w, ok, err)
+		if err == nil && undoable {
+			err = j.Settle()
+		}
 		switch {
 		case err != nil:
 			return err
-		case w.call:
+		case w.call, undoable:
 			ok.Status &^= codec.StatusInTrans
 		}
 		if part.Kind == codec.PartEnd {

@@ -150,6 +150,7 @@ func (all *assignments) addSetting(j *session.Job, a command.Assignment, item, c
 	keys := session.SettingKeys(a.Name)
 	all.toServer(item, keys...)
 	switch seconds, err := strconv.ParseFloat(value, 64); {
+	case slices.Contains(j.Defaults.Drifted, a.Name):
 	case a.Name == "timestamp" && err == nil && seconds == 0,
 		// What decides how text is read stays set, so that all servers agree on it.
 		a.Default && backend.Plain.Value(keys[0]) == "", a.Default && a.Name == "sql_select_limit":

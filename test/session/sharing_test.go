@@ -138,6 +138,13 @@ func TestConnections(t *testing.T) {
 		exec(t, conn, "SET @small = REPEAT('x', 1 << 20)")
 		fails(t, conn, codec.ErOutOfResources, "SET @a = REPEAT('x', 8 << 20), @small = REPEAT('x', 9 << 20)")
 		expect(t, conn, "SELECT CONCAT_WS(' ', LENGTH(@small), LENGTH(@a)) FROM t WHERE id = 3", "1048576")
+		exec(t, conn, "CREATE TABLE plain (n INT)", "SET @a = REPEAT('x', 6 << 20)")
+		const write = "INSERT INTO plain VALUES (LENGTH(@b := REPEAT('x', 10 << 20)))"
+		fails(t, conn, codec.ErOutOfResources, write)
+		exec(t, conn, "BEGIN", "INSERT INTO plain VALUES (@b := 1)")
+		fails(t, conn, codec.ErOutOfResources, write)
+		exec(t, conn, "COMMIT")
+		expect(t, conn, "SELECT CONCAT(SUM(n), ' ', @b) FROM plain", "1 1")
 	})
 	t.Run("wait_timeout disconnects", func(t *testing.T) {
 		conn := dial()

@@ -23,3 +23,10 @@ DO RELEASE_LOCK('bound');
 SELECT IS_FREE_LOCK('bound'), IS_FREE_LOCK('variable'), IS_FREE_LOCK('row1'), IS_FREE_LOCK('inside');
 -- connection: 1
 SELECT @got, RELEASE_ALL_LOCKS();
+
+-- case: no_write_lock_in_a_read_only_session
+SET SESSION TRANSACTION READ ONLY;
+-- error: 1792
+LOCK TABLES customers WRITE;
+LOCK TABLES customers READ;
+UNLOCK TABLES;

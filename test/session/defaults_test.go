@@ -1,0 +1,32 @@
+package session_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/internal/sandbox"
+	"github.com/caracal-proxy/caracal/test/harness"
+)
+
+func TestSetGlobalReachesOnlyNewSessions(t *testing.T) {
+	t.Parallel()
+	server := harness.NewServer(t)
+	c := harness.NewCluster(t, harness.Options{Servers: []*sandbox.Server{server}, Config: "server.loops = 1\nhosts.a.max_connections = 1"})
+	const settings = "SELECT CONCAT_WS(' ', @@time_zone, 1 / 3, @@transaction_isolation, @@foreign_key_checks + 0)"
+	const before, after = "SYSTEM 0.3333 REPEATABLE-READ 1", "+05:00 0.33 READ-COMMITTED 0"
+	old := harness.Dial(t, c.Login(0))
+	expect(t, old, settings, before)
+	harness.Must(t, server.Exec("SET GLOBAL TRANSACTION ISOLATION LEVEL READ COMMITTED",
+		"SET GLOBAL time_zone = '+05:00', GLOBAL div_precision_increment = 2, GLOBAL foreign_key_checks = 0"))
+	harness.Eventually(t, func() error {
+		conn := harness.Dial(t, c.Login(0))
+		defer conn.Abort()
+		if got, err := conn.Value(settings); err != nil || got != after {
+			return fmt.Errorf("a new session has %q, %w", got, err)
+		}
+		return nil
+	})
+	expect(t, old, settings, before)
+	exec(t, old, "SET time_zone = DEFAULT")
+	expect(t, old, "SELECT @@time_zone", "+05:00")
+}
