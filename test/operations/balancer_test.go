@@ -88,6 +88,7 @@ func transfer(db *sql.DB, worker, serial int) error {
 }
 
 func TestReloadsAndRollingRestartLoseNothing(t *testing.T) {
+	t.Parallel()
 	const workers, reloads = 6, 20
 	c := harness.NewCluster(t, harness.Options{
 		TwoHosts: true,

@@ -2,10 +2,12 @@ package operations
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/sandbox"
@@ -149,10 +151,11 @@ func TestLayoutChanges(t *testing.T) {
 		run(t, old, "INSERT INTO vacant VALUES (1, 1)")
 	})
 	t.Run("a restart needs confirmation", func(t *testing.T) {
-		harness.Must(t, c.Configure(rehashed))
+		harness.Must(t, errors.Join(c.Terminate(time.Minute), c.Configure(rehashed)))
 		contains(t, fmt.Sprint(c.Proxy.Proxy.Restart()), "strand", "--confirm-layout")
 		harness.Must(t, c.Proxy.Proxy.Restart("--confirm-layout"))
 		run(t, dial(t, c.Proxy, "app"), "SELECT * FROM items")
+		harness.Must(t, c.Terminate(time.Minute))
 		c.Restart()
 	})
 	t.Run("a start without the shard that has the rows serves all but the table", func(t *testing.T) {
