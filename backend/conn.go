@@ -345,7 +345,7 @@ func (c *Conn) lose(cause error) error {
 
 func (c *Conn) shut(reason *codec.Error) {
 	was := c.state
-	c.ledger.doubtNow()
+	c.doubtNow()
 	c.endLoan()
 	delete(c.pool.conns, c)
 	c.state, c.err = closed, reason

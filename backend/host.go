@@ -39,6 +39,11 @@ type Host struct {
 	pools    [purposes][]*Pool // to the primary, by loop
 	monitor  *monitor
 	standing atomic.Pointer[standing]
+
+	// A host that a reload has superseded still ends its transactions. lateCommit,
+	// which it shares with its successors, is when it last may have committed.
+	superseded atomic.Bool
+	lateCommit *atomic.Uint64
 }
 
 // member is one server of a host.
@@ -55,7 +60,7 @@ type Hosts map[string]*Host
 
 // NewHost makes a host's pools on every loop, and starts its heartbeats on home.
 func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *slog.Logger) *Host {
-	h := &Host{config: cfg}
+	h := &Host{config: cfg, lateCommit: &atomic.Uint64{}}
 	log = log.With("host", cfg.Name)
 	for _, address := range cfg.Servers {
 		log := log.With("server", address.Addr)
@@ -80,6 +85,14 @@ func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *s
 	h.monitor = newMonitor(h, home, log)
 	home.Post(h.monitor.start)
 	return h
+}
+
+// Supersede makes reads through h see what is committed through old, which it
+// replaces. Call it before h serves a client.
+func (h *Host) Supersede(old *Host) {
+	h.lateCommit = old.lateCommit
+	old.superseded.Store(true)
+	raise(h.lateCommit, uint64(reactor.Now()))
 }
 
 // Close stops the heartbeats and closes the idle connections. Those that are

@@ -42,9 +42,17 @@ func raise(n *atomic.Uint64, to uint64) {
 	}
 }
 
-func (l *ledger) doubtNow() {
-	if l != nil {
-		raise(&l.doubt, uint64(reactor.Now()))
+// doubtNow notes that the connection may have committed without saying what.
+func (c *Conn) doubtNow() {
+	if c.ledger != nil {
+		raise(&c.ledger.doubt, uint64(reactor.Now()))
+		c.lender.host.noteCommit()
+	}
+}
+
+func (h *Host) noteCommit() {
+	if h.superseded.Load() {
+		raise(h.lateCommit, uint64(reactor.Now()))
 	}
 }
 
@@ -65,7 +73,9 @@ func (t *term) ledgerOf(user string) *ledger {
 // committed on another, so that its user's reads wait for that too.
 func (c *Conn) Recovered() {
 	if c.user != "" {
-		c.lender.host.standing.Load().term.ledgerOf(c.user).doubtNow()
+		h := c.lender.host
+		raise(&h.standing.Load().term.ledgerOf(c.user).doubt, uint64(reactor.Now()))
+		h.noteCommit()
 	}
 }
 
@@ -90,13 +100,13 @@ func (h *Host) Reader(t *reactor.Task, read Read) *Pool {
 		read.Reads = h.config.Reads
 	}
 	chosen, s := h.Primary(t), h.standing.Load()
-	if read.Reads == config.ReadsPrimary || len(s.readers) == 0 {
+	if read.Reads == config.ReadsPrimary || len(s.readers) == 0 || h.superseded.Load() {
 		return chosen
 	}
 	var last, doubt uint64
 	if !read.Stale {
 		l := s.term.ledgerOf(read.User)
-		last, doubt = l.last.Load(), l.doubt.Load()
+		last, doubt = l.last.Load(), max(l.doubt.Load(), h.lateCommit.Load())
 	}
 	var total float64
 	if read.Reads == config.ReadsAll && s.admits(false, false) {
@@ -148,8 +158,9 @@ func (c *Conn) noteChanges(payload []byte) (other bool) {
 		}
 		if n, known := gtid.Number(change.Value, c.term.source); known {
 			raise(&c.ledger.last, n)
+			c.lender.host.noteCommit()
 		} else {
-			c.ledger.doubtNow()
+			c.doubtNow()
 		}
 	}
 	return other
@@ -165,7 +176,7 @@ var readOnlyTransaction = codec.AppendErr(nil,
 
 // noteError looks at an ERR packet for what it says about the server.
 func (c *Conn) noteError(part codec.Part) (codec.Part, error) {
-	c.ledger.doubtNow() // a procedure or DDL may have committed before it failed
+	c.doubtNow() // a procedure or DDL may have committed before it failed
 	failure := errorOf(part)
 	code := codec.ErrorCode(failure)
 	if code == codec.ErServerShutdown || code == codec.ErConnectionKilled { // the server's last word

@@ -68,6 +68,11 @@ func (s *Server) reload(confirm bool) error {
 	case err != nil:
 	case g.Engine != old.Engine:
 		s.loadCatalogs(g)
+		for name, host := range g.Hosts {
+			if before := old.Hosts[name]; before != nil && before != host {
+				host.Supersede(before)
+			}
+		}
 		s.install(g)
 		s.outgoing = append(s.outgoing, old)
 		go s.retire(old)

@@ -89,5 +89,8 @@ func (t *Table) rulePlacement() string {
 		}
 		words = append(words, fmt.Sprint(bound))
 	}
+	if len(t.Rule.Params) > 0 {
+		words = append(words, fmt.Sprint(t.Rule.Params)) // maps print in the order of their keys
+	}
 	return strings.Join(words, " ")
 }

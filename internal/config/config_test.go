@@ -76,6 +76,18 @@ func TestDefaults(t *testing.T) {
 	equal(t, parse(t, "#host", "max_connections = 1").Hosts["a"].MinConnections, 1)
 }
 
+func TestPlacementIsStable(t *testing.T) {
+	for want, table := range map[string]Table{
+		"global, shards [2]":                    {Global: true, Shards: []int{2}},
+		"key id, hash, split [t_0 t_1]":         {Key: "ID", Rule: Rule{Name: "any", Type: RuleHash}, Split: []string{"t_0", "t_1"}},
+		"key order_id, parent orders.id":        {Key: "order_id", Parent: "orders", ParentColumn: "id"},
+		"key at, range 2024-04-01T00:00:00 1.5": {Key: "at", Rule: Rule{Type: RuleRange, Bounds: []any{time.Date(2024, 4, 1, 0, 0, 0, 0, time.UTC), 1.5}}},
+		"key id, f map[a:[1 2] b:x]":            {Key: "id", Rule: Rule{Type: "f", Params: map[string]any{"b": "x", "a": []any{1, 2}}}},
+	} {
+		equal(t, table.Placement(), want)
+	}
+}
+
 func TestValues(t *testing.T) {
 	c := parse(t, "#server", "max_packet = '2 MiB'\nstatement_timeout = 0\nidle_timeout = '1h30m'\nlog_level = 'warn'",
 		"#database", "gather_limit = 4096\nisolation = 'snapshot'", "db1:3306", "/run/mysql.sock",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -59,6 +60,7 @@ func TestReads(t *testing.T) {
 	t.Run("transactions", r.transactions)
 	t.Run("every kind of write", r.everyWrite)
 	t.Run("weights, lag and stops", r.pool)
+	t.Run("a reload", r.reload)
 	t.Run("a delayed replica", r.delayed)
 	t.Run("a replica that dies", r.death)
 }
@@ -267,4 +269,24 @@ func (r *readers) death(t *testing.T) {
 	r.replica.Kill()
 	close(killed)
 	harness.Must(t, work.Wait())
+}
+
+// reload ends a transaction on a replaced pool, and reads through its successor.
+func (r *readers) reload(t *testing.T) {
+	conn := r.Conn()
+	harness.Exec(t, conn, "BEGIN", "INSERT INTO items (id) VALUES (4000)")
+	harness.Must(t, r.Configure("hosts.a.max_connections = 50"))
+	r.Signal(syscall.SIGHUP)
+	harness.Eventually(t, func() error {
+		if !strings.Contains(r.Log(), "msg=reloaded") {
+			return errors.New("not reloaded")
+		}
+		return nil
+	})
+	settle(t, r.app, where, r.replica)
+	harness.Must(t, r.replica.Delay(time.Hour))
+	defer func() { harness.Must(t, r.replica.Delay(0)) }()
+	settle(t, r.app, where, r.replica)
+	harness.Exec(t, conn, "COMMIT")
+	expect(t, "rows", value(t, conn, "SELECT COUNT(*) FROM items WHERE id = 4000"), "1")
 }
