@@ -21,6 +21,9 @@ const (
 type batch struct {
 	sql  []byte
 	rows int
+	// job is the statement once it is scanned, and outcome takes its result.
+	job     *session.Job
+	outcome *outcome
 	// faults are the warnings that the reader has about the batch's only row. Once
 	// no more would be listed, batches have many rows again, and unlisted counts theirs.
 	faults   []session.Warning

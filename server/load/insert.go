@@ -49,14 +49,10 @@ func (l *load) insert(b *batch) error {
 	case fatal && b.faults[0].Code != erTooManyFields:
 		return asError(b.faults[0])
 	}
-	var out outcome
-	sub, err := l.Sub(b.sql, nil, &out)
-	if err != nil {
-		return err
-	}
+	sub, out := b.job, b.outcome
 	sub.Warnings, sub.Overlay = &session.Diagnostics{}, l.State.With(l.clock)
 	before := l.Values.LastInsertID
-	err = sub.Execute()
+	err := sub.Execute()
 	if after := l.Values.LastInsertID; after != before || out.insertID == before {
 		l.total.firstID = cmp.Or(l.total.firstID, after)
 	}

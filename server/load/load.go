@@ -231,13 +231,9 @@ func (l *load) receive() ([]byte, error) {
 // run inserts each batch while the next is read.
 func (l *load) run() error {
 	var current, next batch
-	l.reading = l.Task
-	l.batcher.fill(&current)
+	l.read(l.Task, &current)
 	for ; current.err == nil; current, next = next, current {
-		err := l.Task.Alongside(func(t *reactor.Task) {
-			l.reading = t
-			l.batcher.fill(&next)
-		}, func() error { return l.insert(&current) })
+		err := l.Task.Alongside(func(t *reactor.Task) { l.read(t, &next) }, func() error { return l.insert(&current) })
 		if err = cmp.Or(err, l.Task.Err()); err != nil {
 			return err
 		}
@@ -246,6 +242,19 @@ func (l *load) run() error {
 		return err
 	}
 	return current.err
+}
+
+// read makes the next batch, on any task.
+func (l *load) read(t *reactor.Task, b *batch) {
+	l.reading = t
+	if l.batcher.fill(b); b.rows == 0 {
+		return
+	}
+	var err error
+	b.outcome = &outcome{}
+	if b.job, err = l.SubAhead(t, b.sql, nil, b.outcome); err != nil {
+		b.rows, b.err = 0, err
+	}
 }
 
 // setVariables leaves the last line's values in the variables.

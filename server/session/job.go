@@ -155,6 +155,11 @@ func (j *Job) mayBeStale(err error, seq byte) bool {
 // warnings. Its rows go to out, in the text protocol unless Binary is set; if
 // out is nil they are j's own results, in j's protocol.
 func (j *Job) Sub(sql []byte, params []codec.Param, out Output) (*Job, error) {
+	return j.SubAhead(j.Task, sql, params, out)
+}
+
+// SubAhead is Sub for another task, which gets a statement ready while j's own is busy.
+func (j *Job) SubAhead(t *reactor.Task, sql []byte, params []codec.Param, out Output) (*Job, error) {
 	sub := &Job{Dispatcher: j.Dispatcher, part: true}
 	if out == nil {
 		sub.Start(j.Task, j.Session, j.out)
@@ -165,7 +170,9 @@ func (j *Job) Sub(sql []byte, params []codec.Param, out Output) (*Job, error) {
 	}
 	sub.Context, sub.Warnings, sub.Overlay, sub.Binding.Params = j.Context, j.Warnings, j.Overlay, params
 	sub.nested, sub.attempt = j.nested || out != nil, j.attempt
+	sub.Task = t
 	rest, err := sub.Scan(sql)
+	sub.Task = j.Task
 	if err == nil && !scan.Blank(rest, j.Mode) {
 		err = SyntaxErrorAt(rest)
 	}

@@ -23,7 +23,7 @@ func (v *verifier) checkRows(ctx context.Context) error {
 	for ; c.row != nil; c.next() {
 		v.count(1)
 		alone, cells, home := string(c.row[0]) == "1", c.row[1:], v.shard.Index
-		if t.Placer != nil {
+		if t.Placer != nil && !t.Placer.Drifts() {
 			home = write.StoredShard(t, cells[0])
 		}
 		switch {

@@ -17,6 +17,7 @@ sharded = { key = "id", rule = "mod" }
 everywhere = { global = true }
 child = { key = "n", parent = "parent.code" }
 parent = { key = "id", rule = "mod" }
+parted = { key = "id", rule = "mod", shards = ["$3", "$1"], split = 2 }
 typed = { key = "id" }
 serial = { key = "id" }
 texts = { key = "a" }`
@@ -32,7 +33,7 @@ password = "reader"
 databases = ["shop"]
 read_only = true`})
 	w := newTwins(t, c)
-	w.exec(t, "CREATE TABLE sharded"+columns, "CREATE TABLE everywhere"+columns, "CREATE TABLE plain"+columns,
+	w.exec(t, "CREATE TABLE sharded"+columns, "CREATE TABLE everywhere"+columns, "CREATE TABLE plain"+columns, "CREATE TABLE parted"+columns,
 		"CREATE TABLE parent (id INT PRIMARY KEY, code INT, KEY (code))", "CREATE TABLE child"+columns,
 		"INSERT INTO parent VALUES (1, 10), (2, 20), (3, 30)", "CREATE VIEW seen AS SELECT id, name, n, day FROM sharded",
 		"CREATE TABLE serial (id INT AUTO_INCREMENT PRIMARY KEY, name VARCHAR(8), up VARCHAR(8) AS (UPPER(name)), n INT NOT NULL, at DATETIME(6) DEFAULT NOW(6))",
@@ -44,6 +45,7 @@ read_only = true`})
 	t.Run("kinds of table", func(t *testing.T) { testKinds(t, w, c) })
 	t.Run("random files", func(t *testing.T) { testRandomFiles(t, w) })
 	t.Run("a long file", func(t *testing.T) { testLongFile(t, w) })
+	t.Run("a client that stops", func(t *testing.T) { testBrokenUpload(t, c) })
 	t.Run("refusals", func(t *testing.T) { testRefusals(t, w, c) })
 }
 
@@ -103,7 +105,7 @@ func testOptions(t *testing.T, w *twins) {
 func testKinds(t *testing.T, w *twins, c *harness.Cluster) {
 	const file = "1\ta\t10\t\\N\n2\tb\t20\n1\tc\t10\t\\N\n3\td\t30\tx\n"
 	w.exec(t, "DELETE FROM sharded", "CREATE TEMPORARY TABLE passing"+columns)
-	for _, table := range []string{"everywhere", "shop.plain", "child", "passing"} {
+	for _, table := range []string{"everywhere", "shop.plain", "child", "parted", "passing"} {
 		w.same(t, file, into+table, "SHOW WARNINGS", "SELECT * FROM "+table+" ORDER BY id")
 	}
 	w.same(t, "1\ta\t10\t\\N\n2\tb\t20\n", into+"seen", "SELECT * FROM sharded ORDER BY id")
@@ -153,6 +155,20 @@ func testLongFile(t *testing.T, w *twins) {
 	w.same(t, file.String(), into+"serial (name, n)", "SHOW WARNINGS", summary, "SELECT LAST_INSERT_ID(), MAX(id) FROM serial")
 	// It fails after a batch has gone to every shard, and before the file has ended.
 	w.same(t, strings.Repeat("a\t1\n", 17000)+"a\tx\n"+strings.Repeat("a\t1\n", 100000), "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE serial (name, n)", summary)
+}
+
+// testBrokenUpload cuts a connection after some batches of its file have reached the shards.
+func testBrokenUpload(t *testing.T, c *harness.Cluster) {
+	link, login := harness.NewLink(t, c.Addr), c.Login(codec.CapLocalFiles)
+	login.Addr = link.Addr
+	link.On(harness.Trigger{Direction: harness.ToServer, Text: "cut here"}, link.Cut)
+	got := answer(harness.Dial(t, login), strings.Repeat("broken\n", 60000)+"cut here\n", into+"serial (name)")
+	if !strings.Contains(got, wire.ErrBroken.Error()) {
+		t.Errorf("got %s", got)
+	}
+	if rows := harness.Query(t, c.DB(), "SELECT COUNT(*) FROM serial WHERE name = 'broken' FOR UPDATE"); rows[0][0] != "0" {
+		t.Errorf("%s rows of half a file stayed", rows[0][0])
+	}
 }
 
 func testRefusals(t *testing.T, w *twins, c *harness.Cluster) {

@@ -40,6 +40,8 @@ func TestLocateWithoutServer(t *testing.T) {
 	config := writeConfig(t, fmt.Sprintf("%q", filepath.Join(t.TempDir(), "no.sock")), `
 rules.sizes = { type = "range", bounds = [10, 20.5] }
 rules.days = { type = "range", bounds = [2024-04-01, 2024-07-01] }
+rules.mapped = { type = "range_map", ranges = [[0, 9, 2], [10, 19, 1]] }
+rules.monthly = { type = "months", start = "2024-01-01" }
 [databases.shop]
 shards = ["a/s0", "a/s1", "a/s2"]
 [databases.shop.tables]
@@ -47,15 +49,19 @@ modded = { key = "id", rule = "mod" }
 child = { key = "modded_id", parent = "modded.id" }
 sized = { key = "id", rule = "sizes" }
 dated = { key = "at", rule = "days" }
+mapped = { key = "id", rule = "mapped" }
+monthly = { key = "at", rule = "monthly" }
 hashed = { key = "id" }
 everywhere = { global = true }`)
 	for args, want := range map[string]string{
 		"shop.modded 3 4 18446744073709551614 word 4x -- -5": "a/s0 a/s1 a/s2 - - a/s2",
-		"shop.child 4":                          "a/s1",
-		"-- shop.sized -1 10 20.49 20.5":        "a/s0 a/s1 a/s1 a/s2",
-		"shop.dated 2024-03-31 2024-07-01 soon": "a/s0 a/s2 -",
-		"shop.everywhere 1":                     "a/s0",
-		"shop.unlisted 1":                       "a/s0",
+		"shop.mapped 9 10 20 x":                              "a/s2 a/s1 - -",
+		"shop.monthly 2024-02-29 2024-09-01":                 "a/s1 -",
+		"shop.child 4":                                       "a/s1",
+		"-- shop.sized -1 10 20.49 20.5":                     "a/s0 a/s1 a/s1 a/s2",
+		"shop.dated 2024-03-31 2024-07-01 soon":              "a/s0 a/s2 -",
+		"shop.everywhere 1":                                  "a/s0",
+		"shop.unlisted 1":                                    "a/s0",
 	} {
 		if out, status := caracal(t, "locate", config, strings.Fields(args)...); status != 0 || out != strings.ReplaceAll(want, " ", "\n")+"\n" {
 			t.Errorf("%s: status %d, got %q, want %q", args, status, out, want)
@@ -85,6 +91,7 @@ func TestVerify(t *testing.T) {
 	harness.Exec(t, db, "CREATE TABLE sharded (id INT PRIMARY KEY)", "CREATE TABLE parent (id INT PRIMARY KEY, code INT, KEY (code))",
 		"CREATE TABLE child (id INT PRIMARY KEY, n INT)", "CREATE TABLE texts (a VARCHAR(9) CHARACTER SET latin1 PRIMARY KEY)",
 		"CREATE TABLE everywhere (k VARCHAR(9) PRIMARY KEY, n INT, f FLOAT, j JSON)", "CREATE TABLE keyless (a INT, b TEXT)",
+		"CREATE TABLE parted (id INT PRIMARY KEY)", "INSERT INTO parted VALUES (0), (1), (2), (3)",
 		"INSERT INTO sharded VALUES (1), (2), (-3)", "INSERT INTO parent VALUES (1, 10), (2, 20), (4, NULL)", "INSERT INTO child VALUES (1, 10), (2, 20), (3, NULL)",
 		"INSERT INTO texts VALUES ('é'), ('b'), ('c'), ('dd')", "INSERT INTO keyless VALUES (1, NULL), (1, NULL), (2, '')",
 		"INSERT INTO everywhere VALUES ('a', 0, 1.0000001, '[1]'), ('b', 0, 0, NULL), ('c', 0, 0, NULL)")
@@ -93,6 +100,9 @@ func TestVerify(t *testing.T) {
 	t.Run("locate", func(t *testing.T) {
 		if out, _ := caracal(t, "locate", c.ConfigPath, "shop.child", "20", "30"); out != at(2)+"\n-\n" {
 			t.Errorf("children: %q", out)
+		}
+		if out, _ := caracal(t, "locate", c.ConfigPath, "shop.parted", "1", "2"); out != at(3)+"\n"+at(1)+"\n" {
+			t.Errorf("a split table: %q", out)
 		}
 		for i, shard := range c.Shards {
 			for _, row := range harness.Query(t, shard.DB, "SELECT UPPER(a) FROM texts") {
@@ -115,7 +125,7 @@ func TestVerify(t *testing.T) {
 			})
 		}
 		for range 3 {
-			if out, status := caracal(t, "verify", c.ConfigPath); status != 0 || !strings.HasPrefix(out, "tables: 6, ") {
+			if out, status := caracal(t, "verify", c.ConfigPath); status != 0 || !strings.HasPrefix(out, "tables: 7, ") {
 				t.Errorf("status %d: %s", status, out)
 			}
 		}
@@ -131,13 +141,14 @@ func TestVerify(t *testing.T) {
 		harness.Exec(t, c.Shards[0].DB, "INSERT INTO child VALUES (8, 10), (9, 99)")
 		harness.Exec(t, c.Shards[1].DB, "INSERT INTO sharded VALUES "+strings.Join(strays, ","), "DELETE FROM keyless WHERE b IS NULL LIMIT 1")
 		harness.Exec(t, c.Shards[2].DB, "DROP TABLE texts")
-		harness.Exec(t, c.Shards[3].DB, "UPDATE everywhere SET f = 1.0000002 WHERE k = 'a'", "UPDATE everywhere SET k = 'd' WHERE k = 'b'")
+		harness.Exec(t, c.Shards[3].DB, "INSERT INTO parted_0 VALUES (7)", "UPDATE everywhere SET f = 1.0000002 WHERE k = 'a'", "UPDATE everywhere SET k = 'd' WHERE k = 'b'")
 		out, status := caracal(t, "verify", c.ConfigPath)
 		for _, want := range []string{
 			"shop.child on " + at(0) + ": row n=10, id=8 is misplaced: its parent is on " + at(1), "row n=99, id=9 is an orphan",
 			"shop.sharded on " + at(1) + ": row id=100 is misplaced: it belongs on " + at(0), "and 3 more",
 			"shop.keyless on " + at(1), "shop.texts on " + at(2),
-			at(3) + `: row k="a" differs`, `row k="b" is missing`, `row k="d" is extra`, "findings: 110\n",
+			at(3) + `: row k="a" differs`, `row k="b" is missing`, `row k="d" is extra`, "findings: 111\n",
+			at(3) + ".parted_0: row id=7 is misplaced: it belongs on " + at(1) + ".parted_1",
 		} {
 			if status != 1 || !strings.Contains(out, want) {
 				t.Fatalf("status %d, and no %q in:\n%s", status, want, out)
