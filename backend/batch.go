@@ -12,7 +12,7 @@ const (
 	maxBatch    = 32
 	batchBudget = 8 * time.Millisecond  // the expected cost of one batch's statements
 	stallAfter  = 50 * time.Millisecond // without a further reply
-	maxHold     = time.Millisecond      // of a batch that waits to grow
+	maxHold     = 5 * time.Millisecond  // of a batch that waits to grow
 
 	holdShare    = 2        // see batch.ripe
 	maxSmallSize = 32 << 10 // of one reply

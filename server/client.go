@@ -107,6 +107,9 @@ func (c *client) serve(t *reactor.Task, first func() error) {
 	}
 	socket := c.out.Socket
 	for n := 1; err == nil; n++ {
+		if len(socket.Input()) == 0 && socket.FlushSoon() {
+			break
+		}
 		// Waiting for the whole reply to leave holds back a client that sends but does not read.
 		if err = socket.Drain(t, 0, c.out.Patience); c.gone != reactor.Never && reactor.Now().Sub(c.gone) < lastWishes {
 			err = nil

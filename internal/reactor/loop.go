@@ -36,6 +36,7 @@ type Loop struct {
 	alarm    *time.Timer // rings the bell for the first of timers
 	alarmAt  Instant
 	buffers  bufferPool
+	burst    burst
 	settling bool
 
 	// The bell is a socket pair with one end on the loop. Ringing it is the one
@@ -99,6 +100,7 @@ func (l *Loop) Stop() error {
 	l.mu.Unlock()
 	err := l.engine.Stop()
 	l.alarm.Stop()
+	l.burst.close()
 	for _, t := range l.resting {
 		t.retire()
 	}
@@ -176,7 +178,9 @@ func (l *Loop) settle() {
 	for i := 0; i < len(l.ready); i++ {
 		t := l.ready[i]
 		l.ready[i] = nil
-		t.resume()
+		if t.resume(); i == len(l.ready)-1 {
+			l.burst.send()
+		}
 	}
 	l.ready, l.settling = l.ready[:0], false
 }

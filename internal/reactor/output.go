@@ -31,18 +31,21 @@ func (s *Socket) Flushes() int { return s.flushes }
 
 // Flush sends the queued output without waiting. A failure shows in Err, and
 // the Handler hears of it once the last input has been read.
-func (s *Socket) Flush() {
+func (s *Socket) Flush() { s.flushFrom(0) }
+
+// flushFrom is Flush for output of which the kernel has taken a part already.
+func (s *Socket) flushFrom(taken int) {
 	out := s.out
 	s.out = nil
 	if len(out) > 0 {
 		s.flushes++
 	}
 	switch {
-	case s.err != nil || len(out) == 0:
+	case s.err != nil || len(out) == taken:
 	case s.tls != nil:
 		s.tls.encrypt(out)
 	default:
-		s.write(out)
+		s.write(out[taken:])
 	}
 	s.loop.buffers.put(out)
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const patience = 20 * time.Second
@@ -331,5 +333,34 @@ func TestMutexSpansLoops(t *testing.T) {
 	}
 	if count != 20 {
 		t.Errorf("%d of 20 turns counted", count)
+	}
+}
+
+func TestBurstReachesEveryPeerWhole(t *testing.T) {
+	l := startLoop(t)
+	sockets, peers := make([]*Socket, maxBurst+3), make([]net.Conn, maxBurst+3)
+	for i := range sockets {
+		sockets[i], peers[i] = connect(t, l)
+		check(t, unix.SetsockoptInt(sockets[i].fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1)) // so that some writes are partial
+	}
+	closeQuietly(peers[0])
+	data := noise(maxBurstSize)
+	share := func(i int) []byte { return data[:1+i*(maxBurstSize-1)/len(sockets)] }
+	check(t, l.Do(func(*Task) error {
+		for i, s := range sockets[1:] {
+			if s.Queue(append(s.Buffer(), share(i+1)...)); !s.FlushSoon() {
+				return errors.New("a short reply was not taken")
+			}
+		}
+		sockets[0].Queue(append(sockets[0].Buffer(), "to nobody"...))
+		sockets[0].FlushSoon()
+		return nil
+	}))
+	for i := 1; i < len(peers); i++ {
+		got := make([]byte, len(share(i)))
+		_, err := io.ReadFull(peers[i], got)
+		if check(t, err); !bytes.Equal(got, share(i)) {
+			t.Errorf("peer %d got other bytes", i)
+		}
 	}
 }

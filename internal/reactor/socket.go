@@ -47,12 +47,13 @@ type Socket struct {
 	read   int // how much of in is consumed
 	reader *Task
 
-	out     []byte // queued, not flushed
-	backlog []byte // flushed, but the kernel had no room
-	sent    int    // how much of backlog has gone since
-	flushes int
-	stall   *os.File
-	writer  *Task
+	out      []byte // queued, not flushed
+	backlog  []byte // flushed, but the kernel had no room
+	sent     int    // how much of backlog has gone since
+	flushes  int
+	bursting bool // see FlushSoon
+	stall    *os.File
+	writer   *Task
 }
 
 // Input returns the unconsumed bytes. They may be changed in place, and stay
@@ -130,7 +131,12 @@ func (s *Socket) Err() error { return s.err }
 
 // Close closes the socket at once. Output that the kernel has not taken is
 // lost, so Drain first where the tail matters.
-func (s *Socket) Close() { s.shut(net.ErrClosed) }
+func (s *Socket) Close() {
+	if s.bursting {
+		s.Flush()
+	}
+	s.shut(net.ErrClosed)
+}
 
 func (s *Socket) onData(data []byte) {
 	if s.in == nil {
