@@ -18,13 +18,15 @@ var (
 
 const (
 	queriesPerSchema = 300
+	readsPerWrite    = 10
 	maxDifferences   = 20
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // TestQueries compares every query with one server's answer, and those that are
-// merged once more, and then with the hint GATHER. Odd seeds run on two hosts.
+// merged once more, and then with the hint GATHER. Writes come between
+// them. Odd seeds run on two hosts.
 func TestQueries(t *testing.T) {
 	var pairs [2]*conformance.Pair
 	var clusters [2]*harness.Cluster
@@ -56,20 +58,30 @@ func (t *tally) schema(seed uint64, cluster *harness.Cluster, pair *conformance.
 	defer session.Close()
 	explainer := harness.Dial(t, cluster.Login(0))
 	defer explainer.Close()
-	compare := func(step conformance.Step) {
+	compare := func(step conformance.Step) (same bool) {
 		outcome, err := session.Compare(step)
 		if harness.Must(t, err); outcome.Verdict == conformance.Same {
-			return
+			return true
 		}
 		t.Errorf("-seed %d, prepared %v %v: %v\n%s", seed, step.Prepared, step.Params, outcome, definitions(setup, step.SQL))
-		if t.differences++; t.differences == maxDifferences {
+		if t.differences++; t.differences == maxDifferences || strings.Contains(outcome.Detail, "broken connection") {
 			t.FailNow()
 		}
+		return false
 	}
 	for _, sql := range g.Settings() {
 		compare(conformance.Step{SQL: sql})
 	}
-	for range queries {
+	for n := range queries {
+		if n%readsPerWrite == 0 {
+			for _, step := range g.Writes() {
+				if !compare(step) {
+					compare(conformance.Step{SQL: "ROLLBACK"})
+					break
+				}
+			}
+			t.ways["write"]++
+		}
 		step, way := g.Query(), "error"
 		compare(step)
 		if plan, err := explainer.Exec("EXPLAIN SHARDS " + inline(step)); err == nil {

@@ -59,10 +59,14 @@ func (g *Generator) alias() string {
 
 // table returns a reference to a base table, most often a sharded one.
 func (g *Generator) table() (string, scope) {
-	t, alias := g.tables[g.IntN(4)], g.alias()
 	if g.chance(20) {
-		t = pick(g, g.tables)
+		return g.reference(pick(g, g.tables))
 	}
+	return g.reference(g.tables[g.IntN(4)])
+}
+
+func (g *Generator) reference(t table) (string, scope) {
+	alias := g.alias()
 	id, ref := number("%s.id", alias), number("%s.ref", alias)
 	s := scope{columns: []expr{id, ref}, links: []expr{id, ref}, identity: []expr{id}}
 	for _, c := range t.columns {
