@@ -8,6 +8,7 @@ package session
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -131,11 +132,15 @@ func (s *Session) startVariables() error {
 	}
 	return s.Change(map[string]string{
 		"character_set_client":  TextConstant(collation.Charset),
-		"character_set_results": TextConstant(collation.Charset),
+		"character_set_results": ResultsConstant(collation),
 		"collation_connection":  TextConstant(collation.Name),
 		"sql_mode":              TextConstant(sqlMode),
 	})
 }
+
+// ResultsConstant is the character_set_results under which columns are described
+// with a collation. A charset's name would stand for its default one.
+func ResultsConstant(collation codec.Collation) string { return strconv.Itoa(int(collation.ID)) }
 
 // Home returns the database whose first shard runs statements that name no table.
 func (s *Session) Home() string {

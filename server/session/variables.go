@@ -98,6 +98,10 @@ func (s *Session) Variable(name string) string {
 	if v.Kind == Signed && (global == "ON" || global == "OFF") {
 		return onOff(v.Text != "0")
 	}
+	if v.Kind == Signed && name == "character_set_results" { // see ResultsConstant
+		collation, _ := codec.CollationByID(uint16(number(v.Text))) //nolint:gosec // it was one
+		return collation.Charset
+	}
 	return v.Text
 }
 

@@ -54,6 +54,8 @@ type outcome struct {
 
 // assignments is a SET, divided between the server and the proxy.
 type assignments struct {
+	// onlyNames says that SET NAMES has had the last word on readingKeys.
+	onlyNames bool
 	items []string // for the server
 	keys  []string // to read back after those
 	// known has the changes that need no server, or that one cannot tell.
@@ -110,6 +112,7 @@ func (all *assignments) add(j *session.Job, a command.Assignment, constant strin
 	case command.Names, command.CharacterSet:
 		all.particular = all.particular || a.Target == command.CharacterSet // it takes the database's collation
 		all.toServer(item, readingKeys...)
+		all.onlyNames = a.Target == command.Names
 	case command.UserVariable:
 		keys, err := j.UserKeys([]string{a.Name})
 		if err != nil {
@@ -138,6 +141,7 @@ func (all *assignments) toServer(item string, keys ...string) {
 	all.items, all.keys = append(all.items, item), append(all.keys, keys...)
 	for _, key := range keys {
 		delete(all.known, key)
+		all.onlyNames = all.onlyNames && !slices.Contains(readingKeys, key)
 	}
 }
 
@@ -211,6 +215,9 @@ func (r *Runner) check(j *session.Job, all *assignments) (map[string]string, err
 	session.Doubt(conn, keys)
 	changes, err := j.ReadBack(conn, keys)
 	if err == nil {
+		if c, known := codec.CollationByName(session.Decode(changes["collation_connection"]).Text); known && all.onlyNames {
+			changes["character_set_results"] = session.ResultsConstant(c)
+		}
 		err = j.Admit(j.State.With(changes))
 	}
 	if err == nil {
