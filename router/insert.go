@@ -329,6 +329,12 @@ func (in *Insert) AppendConstant(dst []byte, b *Binding, row Placed, c *catalog.
 	return in.appendInline(dst, b, tokens)
 }
 
+// IsComputed reports whether row i gives a column an expression.
+func (in *Insert) IsComputed(b *Binding, i int, c *catalog.Column) bool {
+	tokens := in.value(b, i, position(in.Table, in.columns, c))
+	return !isDefault(b, tokens) && IsExpression(b.Statement, tokens)
+}
+
 // AppendID is AppendKey for an AUTO_INCREMENT value whose origin is Expression.
 func (in *Insert) AppendID(dst []byte, b *Binding, i int) []byte {
 	return in.appendInline(dst, b, in.value(b, i, in.id))

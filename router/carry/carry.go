@@ -77,7 +77,7 @@ func (f Form) Pattern() string {
 	case JSON:
 		const text = "CAST(%s AS BINARY)"
 		const again = "CAST(CAST(%s AS CHAR CHARACTER SET utf8mb4) AS JSON)"
-		return "IF(%s IS NULL OR %s=" + again + " AND " + text + "=CAST(" + again + " AS BINARY)," + text + ",_binary'" + lossy + "')"
+		return "IF(%s IS NULL OR %s=" + again + "," + text + ",_binary'" + lossy + "')"
 	}
 	return "%s"
 }
@@ -92,7 +92,7 @@ func (f Form) AppendLiteral(dst, cell []byte) ([]byte, error) {
 		return dst, codec.Refuse("a JSON document that must move between shards holds a date, a binary value or a number that " +
 			"its text would not restore; limit the statement to one shard, or store such values as strings")
 	case f == JSON:
-		return appendHex(append(dst, "_utf8mb4 "...), cell), nil
+		return AppendJSON(dst, cell), nil
 	case f == Bytes:
 		return appendHex(dst, cell), nil
 	case !isPlain(cell):

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -192,6 +193,11 @@ func Colocated(a *Table, ac *Column, b *Table, bc *Column) bool {
 	}
 	rootA, rootB := a.referenced(ac), b.referenced(bc)
 	return rootA == rootB && (rootA != ac || rootB != bc)
+}
+
+// IsParentColumn reports whether rows of a child table find their shard by looking c up.
+func (t *Table) IsParentColumn(c *Column) bool {
+	return slices.ContainsFunc(t.Children, func(child *Table) bool { return child.Placer == nil && child.ParentColumn == c })
 }
 
 // referenced follows a child's key to the column that it takes its values from.

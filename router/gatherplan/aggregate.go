@@ -116,7 +116,7 @@ func (b *block) partialOf(e *syntax.Expr) (partial, bool) {
 	case "SUM", "BIT_AND", "BIT_OR", "BIT_XOR":
 		return partial{[]cell{own}, e.Op + "(%s)"}, exact
 	case "AVG":
-		return partial{[]cell{over("SUM"), over("COUNT")}, "(SUM(%s)/SUM(%s))"}, exact
+		return partial{[]cell{over("SUM"), over("COUNT")}, "(SUM(%s)/SUM(%s))"}, exact && !b.Windowed // a window rounds it first
 	case "MIN", "MAX":
 		c, _ := b.a.Column(arg)
 		def := c.Definition()
@@ -128,7 +128,7 @@ func (b *block) partialOf(e *syntax.Expr) (partial, bool) {
 		if own.form == carry.Timestamp { // only a column is converted without a detour through local time
 			fetch = e.Op + "(" + own.form.Fetch(b.columnSQL(c)) + ")"
 		}
-		own.fetch = []splice.Piece{splice.Text(fetch)}
+		own.value, own.fetch = []splice.Piece{splice.Text(b.columnSQL(c))}, []splice.Piece{splice.Text(fetch)}
 		return partial{[]cell{own}, e.Op + "(%s)"}, true
 	}
 	return partial{}, false

@@ -82,7 +82,8 @@ func (p *planner) repeat(cte *syntax.CTE) *splice.Template {
 		for _, s := range append(slices.Clip(own), use) {
 			p.rename(e, s, name)
 		}
-		e.Replace(cte.Span, splice.Tokens(cte.Span), splice.Text(", "+name+" "), splice.Tokens(syntax.Span{From: cte.From + 1, To: cte.To}))
+		// It comes first, or the CTE would hide from it a table of the same name.
+		e.Replace(cte.Span, splice.Text(" "+name+" "), splice.Tokens(syntax.Span{From: cte.From + 1, To: cte.To}), splice.Text(", "), splice.Tokens(cte.Span))
 	}
 	return e.Statement()
 }

@@ -110,7 +110,7 @@ func (b *builder) expressionKey(t term, k Key) Key {
 // than the text, and cuts them there in a temporary table unless they are given a wider type.
 func (b *builder) weights(expr sql, expands bool) sql {
 	if expands && !b.st.Mode.MariaDB {
-		return join("IF(1,WEIGHT_STRING(", expr, "),SPACE(4000000))")
+		return join("IF(1,WEIGHT_STRING(", expr, "),REPEAT(X'00',4000000))")
 	}
 	return join("WEIGHT_STRING(", expr, ")")
 }

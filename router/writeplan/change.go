@@ -38,6 +38,8 @@ type Target struct {
 	NewKey int
 	// SetsID says that the AUTO_INCREMENT column of a distributed table is assigned.
 	SetsID bool
+	// SetsParent says that one of Values is assigned to a column that children refer to.
+	SetsParent bool
 	// Steady says that the locator still finds a row when its last value is
 	// assigned, so that one statement can give several rows different values.
 	Steady bool
@@ -88,8 +90,13 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 	if c.Targets == nil {
 		return nil, codec.Errorf(codec.ErBadField, "Unknown column '%s' in 'field list'", x.a.Tree.Set[0].Column.Name.Column)
 	}
-	if len(c.Targets) > 1 && slices.ContainsFunc(c.Targets, func(t *Target) bool { return t.NewKey >= 0 }) {
-		return nil, codec.Refuse("an UPDATE of several tables changes a shard key; change the key in a statement of its own")
+	if i := slices.IndexFunc(c.Targets, func(t *Target) bool { return t.NewKey >= 0 }); i >= 0 {
+		// Rows move last, so that those of the other targets are still where they were read.
+		moving, others := c.Targets[i], slices.Concat(c.Targets[:i], c.Targets[i+1:])
+		if slices.ContainsFunc(others, func(t *Target) bool { return t.NewKey >= 0 || t.SetsParent || t.Table == moving.Table }) {
+			return nil, codec.Refuse("an UPDATE of several tables changes more than one thing that places rows; change each in a statement of its own")
+		}
+		c.Targets = append(others, moving)
 	}
 	if x.a.Tree.Verb == syntax.Delete {
 		c.Targets = referrersFirst(c.Targets)
@@ -188,9 +195,13 @@ func (x *builder) assignment(h *hoister, t *Target, to *catalog.Column, value *s
 	case to == nil:
 	case t.Kind == resolve.Global && value.Kind == syntax.Default && router.HasVolatileDefault(to):
 		return errVolatileDefault(t.Table, to)
-	case t.Kind != resolve.Sharded || to != t.Table.Key || own.Source == h.target && own.Definition() == to:
+	case t.Kind != resolve.Sharded || to != t.Table.Key && !t.Table.IsParentColumn(to) || own.Source == h.target && own.Definition() == to:
 	case h.late(value):
-		return codec.Refuse("the new shard key of %s depends on an earlier assignment; put %s first in the SET list", t.Table.Name, to.Name)
+		return codec.Refuse("%s.%s places rows, and its new value depends on an earlier assignment; put it first in the SET list", t.Table.Name, to.Name)
+	case to != t.Table.Key:
+		t.SetsParent = true
+		h.take(value, true, to)
+		return nil
 	default:
 		t.NewKey = len(h.values)
 		h.take(value, true, to)

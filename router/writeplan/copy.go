@@ -130,7 +130,8 @@ func (c *Copy) planRead() error {
 		return s != c.target && s.Table != nil && s.Table == c.target.Table
 	})
 	for i, output := range block.Outputs {
-		if f := output.Field; q.Parts == nil && i < len(c.Columns) && f != nil && f.Expr != nil && (!stored || x.isEnum(f.Expr)) {
+		if f := output.Field; q.Parts == nil && i < len(c.Columns) && f != nil && f.Expr != nil && (!stored || !x.isQuotient(f.Expr)) {
+			c.Columns[i].Quotient = x.isQuotient(f.Expr) && block.Query.GroupBy == nil
 			if pieces := x.selected(Value{Column: c.Columns[i].Column, expr: f.Expr}); len(pieces) > 1 && !x.isNamedElsewhere(f) {
 				x.reads.Replace(f.Expr.Span, pieces...)
 			}
@@ -185,6 +186,10 @@ func (c *Copy) Row(i int) []Cell {
 			cell = c.defaultOf(cell.Column)
 		} else {
 			cell.SQL, cell.Open = c.cells.Append(nil, x.b, 0, tokens), c.isOpen(tokens, cell.Column)
+			cell.Quotient = cell.Open && x.divides(tokens)
+			if cell.Quotient && cell.ToNumber() {
+				cell.SQL = slices.Concat([]byte("("), cell.SQL, []byte(")"+allDigits))
+			}
 		}
 		row = append(row, cell)
 	}
@@ -226,7 +231,7 @@ func (c *Copy) defaultOf(col *catalog.Column) Cell {
 // reads tokens, since most rows are not in the tree.
 func (c *Copy) isOpen(tokens []scan.Token, to *catalog.Column) bool {
 	x, copies := c.x, c.target.Kind == resolve.Global
-	places := to != nil && (c.target.Kind == resolve.Sharded && to == c.target.Table.Key || to.AutoIncrement)
+	places := to != nil && (c.target.Kind == resolve.Sharded && (to == c.target.Table.Key || c.target.Table.IsParentColumn(to)) || to.AutoIncrement)
 	if places && router.IsExpression(x.st, tokens) {
 		return true
 	}

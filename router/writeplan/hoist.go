@@ -47,7 +47,7 @@ func (h *hoister) hoist(e *syntax.Expr, whole bool, to *catalog.Column) error {
 
 func (h *hoister) take(e *syntax.Expr, whole bool, to *catalog.Column) {
 	h.edits.Replace(e.Span, splice.Text(" "), splice.Slot(len(h.values)), splice.Text(" "))
-	h.values = append(h.values, Value{Whole: whole, Column: to, expr: e})
+	h.values = append(h.values, Value{Whole: whole, Column: to, Quotient: h.isQuotient(e), expr: e})
 }
 
 // comparesWithRows reports whether e has a subquery that is no single value.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -45,8 +46,20 @@ type Value struct {
 	// that is known. Otherwise it is an operand.
 	Whole  bool
 	Column *catalog.Column
+	// Quotient says that it may have more digits than a result shows.
+	Quotient bool
 
 	expr *syntax.Expr
+}
+
+// ToNumber reports whether the value is assigned to a numeric column.
+func (v Value) ToNumber() bool {
+	return v.Column != nil && (resolve.IsInteger(v.Column) || slices.Contains([]string{"decimal", "double", "float"}, v.Column.DataType))
+}
+
+// ToString reports whether the value is assigned to a column of characters or bytes.
+func (v Value) ToString() bool {
+	return v.Column != nil && carry.Of(v.Column) == carry.Bytes
 }
 
 type builder struct {
@@ -147,20 +160,50 @@ func (x *builder) query(pieces ...splice.Piece) Query {
 	return q
 }
 
+// allDigits makes a result show the digits that a quotient has.
+const allDigits = "+0.000000000000000000"
+
 // selected returns the expression to select for a value. A result has a
-// quotient rounded and an ENUM as its label, where a numeric column would get
-// all the digits and the number.
+// quotient rounded, an ENUM as its label and 0x41 as a letter, where a numeric
+// column would get all the digits and the numbers.
 func (x *builder) selected(v Value) []splice.Piece {
 	text := splice.Tokens(v.expr.Span)
-	switch numeric := v.Column != nil && slices.Contains([]string{"decimal", "double", "float"}, v.Column.DataType); {
+	switch {
 	case v.expr.Kind == syntax.Default:
 		return []splice.Piece{splice.Text("DEFAULT(" + x.quote(v.Column.Name) + ")")}
-	case numeric && x.mentions(v.expr.Span, "/", "avg"):
-		return []splice.Piece{splice.Text("("), text, splice.Text(")+0.000000000000000000")}
-	case (numeric || v.Column != nil && resolve.IsInteger(v.Column)) && x.isEnum(v.expr):
+	case v.ToNumber() && x.isQuotient(v.expr):
+		return []splice.Piece{splice.Text("("), text, splice.Text(")" + allDigits)}
+	case v.ToNumber() && (x.isEnum(v.expr) || x.isBitString(v.expr)):
 		return []splice.Piece{text, splice.Text("+0")}
 	}
 	return []splice.Piece{text}
+}
+
+// isQuotient reports whether e may be the unrounded result of a division.
+func (x *builder) isQuotient(e *syntax.Expr) bool { return x.divides(x.st.Tokens[e.From:e.To]) }
+
+// divides is isQuotient for the tokens of an expression.
+func (x *builder) divides(tokens []scan.Token) bool {
+	is := func(t scan.Token, words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return x.st.TokenIs(t, word) })
+	}
+	depth := 0 // of brackets, inside a function that rounds
+	for i, t := range tokens {
+		switch {
+		case is(t, "(") && (depth > 0 || i > 0 && is(tokens[i-1], "round", "truncate", "cast", "convert", "floor", "ceil", "ceiling")):
+			depth++
+		case depth > 0 && is(t, ")"):
+			depth--
+		case depth == 0 && is(t, "/", "avg"):
+			return true
+		}
+	}
+	return false
+}
+
+func (x *builder) isBitString(e *syntax.Expr) bool {
+	kind := x.st.Token(e.From).Kind
+	return e.To == e.From+1 && (kind == scan.Hex || kind == scan.Bit)
 }
 
 func (x *builder) isEnum(e *syntax.Expr) bool {

@@ -227,9 +227,15 @@ func (r *run) columns(read int) ([]codec.Column, error) {
 	return columns, nil
 }
 
+// repeatsExpressions reports whether hidden columns may have multiplied the warnings
+// of a statement that is safe to run again.
+func (r *run) repeatsExpressions() bool {
+	return !r.j.Plan.Locking && slices.ContainsFunc(r.plan.Keys, func(k merging.Key) bool { return k.Form == merging.ByType })
+}
+
 // finish ends the reads and the client's result.
 func (r *run) finish() error {
-	if r.shape.rows = r.fan.Rows(); r.union != nil && r.fan.Warned() {
+	if r.shape.rows = r.fan.Rows(); r.fan.Warned() && (r.union != nil || r.repeatsExpressions()) {
 		if err := r.rewarn(); err != nil {
 			return err
 		}

@@ -176,7 +176,11 @@ func (r *run) rewarn() error {
 	}
 	r.fan.Restart(fanout.Options{Warns: true})
 	for _, shard := range r.shards {
-		r.fan.Add(r.stepOf(r.plan.Rows, shard, 0, r.shardRows(0)), 0)
+		if r.repeatsExpressions() {
+			r.fan.Add(r.j.Step(shard), 0)
+		} else {
+			r.fan.Add(r.stepOf(r.plan.Rows, shard, 0, r.shardRows(0)), 0)
+		}
 	}
 	err := r.fan.Send()
 	for read := 0; err == nil && read < r.fan.Len(); read++ {

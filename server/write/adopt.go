@@ -7,16 +7,29 @@ import (
 
 	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/writeplan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// A dump turns foreign_key_checks off, and loads tables in the order of their
-// names. So in such a session a child row without a parent waits in its table's first
-// part, and a parent that is inserted brings its children to itself.
+// A child row may be without a parent: a dump loads tables in the order of their
+// names, and a parent may be deleted or get another value. So a parent that takes
+// a value brings the children with that value to itself.
 
 // adopts reports whether new rows of a table must look for their children.
 func adopts(j *session.Job, table *catalog.Table) bool {
-	return slices.ContainsFunc(table.Children, followsParent) && !checksForeignKeys(j)
+	return slices.ContainsFunc(table.Children, func(child *catalog.Table) bool { return mayWait(j, child) })
+}
+
+// mayWait reports whether rows of a child table may lie anywhere, for want of a parent.
+func mayWait(j *session.Job, child *catalog.Table) bool {
+	return followsParent(child) && (!hasParentKey(child) || !checksForeignKeys(j))
+}
+
+// hasParentKey reports whether a foreign key ties a child table to its parent.
+func hasParentKey(child *catalog.Table) bool {
+	return slices.ContainsFunc(child.ForeignKeys, func(fk *catalog.ForeignKey) bool {
+		return fk.RefTable == child.Parent.Name && slices.ContainsFunc(fk.Columns, child.IsKey)
+	})
 }
 
 // followsParent reports whether only its parent row places a row of a child table.
@@ -27,12 +40,15 @@ func followsParent(child *catalog.Table) bool {
 // adopt brings the children of the inserted rows to them.
 func (in *insertion) adopt() error {
 	for _, child := range in.plan.Table.Children {
-		if !followsParent(child) {
+		if !mayWait(in.Job, child) {
 			continue
 		}
 		for rows := range slices.Chunk(in.rows, keysPerRead) {
 			var keys [][]byte
 			for _, r := range rows {
+				if r.generate && child.ParentColumn == in.plan.AutoIncrement && checksForeignKeys(in.Job) {
+					continue // no row has had this id
+				}
 				if key := in.plan.AppendConstant(nil, &in.Binding, r.Placed, child.ParentColumn); key != nil {
 					keys = append(keys, key)
 				}
@@ -40,6 +56,24 @@ func (in *insertion) adopt() error {
 			if err := reunite(in.Job, child, keys); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// adopt brings children to the rows that have been given some values.
+func (c *changing) adopt(rows [][][]byte) error {
+	for _, child := range c.target.Table.Children {
+		i := slices.IndexFunc(c.target.Values, func(v writeplan.Value) bool { return v.Column == child.ParentColumn })
+		if i < 0 || !mayWait(c.Job, child) {
+			continue
+		}
+		keys := make([][]byte, len(rows))
+		for n, values := range rows {
+			keys[n] = values[i]
+		}
+		if err := reunite(c.Job, child, keys); err != nil {
+			return err
 		}
 	}
 	return nil

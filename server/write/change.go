@@ -128,7 +128,8 @@ func (c *changing) keep(columns []codec.Column, cells [][]byte) error {
 }
 
 func (c *changing) run() error {
-	parts := len(c.target.Locator.Parts)
+	parts, written := len(c.target.Locator.Parts), newBacklog(c.Job)
+	defer written.close()
 	err := c.rows.drain(rowsPerWrite, func(batch [][][]byte) error {
 		rows := make([]found, len(batch))
 		for i, row := range batch {
@@ -136,11 +137,23 @@ func (c *changing) run() error {
 			rows[i] = found{c.written + i, shard, row[1 : 1+parts], row[1+parts:]}
 		}
 		c.written += len(rows)
+		write := c.write
 		if c.target.NewKey >= 0 {
-			return c.rekey(rows)
+			write = c.rekey
 		}
-		return c.write(rows)
+		if err := write(rows); err != nil || !c.target.SetsParent {
+			return err
+		}
+		for _, row := range batch {
+			if err := written.push(row[1+parts:]); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
+	if err == nil { // only now, as rows may trade values
+		err = written.drain(keysPerRead, c.adopt)
+	}
 	if err == nil && c.target.SetsID && c.written > 0 {
 		err = passHighest(c.Job, c.target.Table)
 	}

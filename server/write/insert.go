@@ -95,11 +95,17 @@ func (in *insertion) run() error {
 // place gives every row its id and its shard.
 func (in *insertion) place() error {
 	table := in.plan.Table
+	adopting := adopts(in.Job, table)
 	var odd []int // rows whose id is not a plain integer
 	for i := range in.rows {
 		pace(in.Job, i)
 		r := in.plan.Row(&in.Binding, i)
 		open := r.Shard == unknown && (r.KeyFrom == router.Expression || r.KeyFrom == router.Default && table.Key.DefaultIsExpression)
+		if !open && adopting {
+			open = slices.ContainsFunc(table.Children, func(child *catalog.Table) bool {
+				return mayWait(in.Job, child) && in.plan.IsComputed(&in.Binding, i, child.ParentColumn)
+			})
+		}
 		if (open || r.IDFrom == router.Expression) && !in.computed {
 			return errOpen
 		}
@@ -116,7 +122,7 @@ func (in *insertion) place() error {
 			return err
 		}
 	}
-	if in.many || table.Placer == nil || in.plan.NewKey || in.plan.NewID || adopts(in.Job, table) {
+	if in.many || table.Placer == nil || in.plan.NewKey || in.plan.NewID || adopting {
 		in.Atomic(true)
 		if err := in.FixClock(); err != nil {
 			return err

@@ -35,9 +35,7 @@ func read(db *catalog.Database, shard int, format string, args ...any) session.S
 // key if it has one, and otherwise a refusal.
 func errOrphan(j *session.Job, table *catalog.Table) error {
 	cause := fmt.Sprintf("no row of %s is the one that %s.%s names; insert the parent first", table.Parent.Name, table.Name, table.Key.Name)
-	if checksForeignKeys(j) && slices.ContainsFunc(table.ForeignKeys, func(fk *catalog.ForeignKey) bool {
-		return fk.RefTable == table.Parent.Name && slices.ContainsFunc(fk.Columns, table.IsKey)
-	}) {
+	if checksForeignKeys(j) && hasParentKey(table) {
 		return codec.Errorf(codec.ErNoReferencedRow, "Cannot add or update a child row: a foreign key constraint fails (%s)", cause)
 	}
 	return codec.Refuse("a child row lives with its parent, but %s", cause)
@@ -90,6 +88,10 @@ func (s *parentSearch) find(keys [][]byte) error {
 	for first := true; err == nil; first = false {
 		for shard, list := range found {
 			for _, key := range list {
+				if other := s.shards[string(key)]; other != unknown && other != shard {
+					return codec.Refuse("a child row lives with its parent, but rows of %s on two shards have the %s that a row of %s names; make it unique",
+						s.table.Parent.Name, s.table.ParentColumn.Name, s.table.Name)
+				}
 				s.shards[string(key)] = shard
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/syntax"
 	"github.com/caracal-proxy/caracal/router/writeplan"
 	"github.com/caracal-proxy/caracal/server/session"
@@ -82,6 +83,15 @@ func literal(cell []byte, c *codec.Column, v writeplan.Value) ([]byte, error) {
 	switch {
 	case cell == nil:
 		return []byte("NULL"), nil
+	case v.ToNumber() && c.Flags&(codec.FlagEnum|codec.FlagSet) != 0:
+		return nil, codec.Refuse("an ENUM or SET value goes into numeric column %s of another shard; select it as column+0", v.Column.Name)
+	case v.ToString() && v.Quotient && c.Type.IsDecimal():
+		return nil, codec.Refuse("a quotient goes into text column %s of another shard, with digits that no result shows; ROUND it", v.Column.Name)
+	case v.ToString() && c.Type == codec.TypeBit:
+		return fmt.Appendf(nil, "X'%x'", cell), nil
+	case v.ToString() && c.Flags.Has(codec.FlagZerofill):
+		text, err := codec.AppendAsText(nil, cell, c)
+		return fmt.Appendf(nil, "'%0*s'", int(c.Length), text), err
 	case c.Type == codec.TypeBit:
 		var n uint64
 		for _, b := range cell {
@@ -89,7 +99,7 @@ func literal(cell []byte, c *codec.Column, v writeplan.Value) ([]byte, error) {
 		}
 		return strconv.AppendUint(nil, n, 10), nil
 	case c.Type == codec.TypeJSON:
-		return fmt.Appendf(nil, "CAST(_utf8mb4 X'%x' AS JSON)", cell), nil
+		return carry.AppendJSON(nil, cell), nil
 	case c.Type.IsFloat() && (v.Column == nil || v.Column.Charset == ""):
 		f, _ := c.Param(cell).Float()
 		return operand(strconv.AppendFloat(nil, f, 'e', -1, 64), v), nil

@@ -194,3 +194,21 @@ SELECT * FROM customers JOIN tickets USING (id) ORDER BY id LIMIT 3;
 SELECT * FROM customers NATURAL RIGHT JOIN (SELECT id, subject FROM tickets) t;
 SELECT id, COUNT(*) + 0 FROM customers RIGHT JOIN tickets USING (id) GROUP BY id;
 SELECT j.n, COUNT(*) FROM customers c JOIN orders o ON o.customer_id = c.id, JSON_TABLE('[1, 2]', '$[*]' COLUMNS (n INT PATH '$')) j GROUP BY j.n;
+
+-- case: cte_named_like_its_table
+WITH customers AS (SELECT * FROM customers WHERE id > 30), o (k) AS (SELECT id FROM customers) SELECT * FROM o, customers WHERE k = id;
+
+-- case: types_and_digits_of_parts
+SELECT /*+ GATHER */ COUNT(*), MAX(b) FROM (SELECT c_binary b FROM samples) d;
+SELECT status, AVG(AVG(total)) OVER () FROM orders GROUP BY status;
+
+-- case: hidden_columns_add_no_warnings
+SELECT id % 3, COUNT(*) FROM customers GROUP BY 1;
+SHOW WARNINGS;
+SELECT id FROM samples ORDER BY TIMEDIFF(c_time, '10:00:00'), id;
+SHOW COUNT(*) WARNINGS;
+
+-- case: decimals_in_json
+UPDATE samples SET c_json = JSON_OBJECT('a "b"', JSON_ARRAY(1, 1.50, '2.50', 0.5e0), 'é<', 100.00) WHERE id = 1;
+UPDATE samples SET c_json = CAST(2.10 AS JSON) WHERE id = 2;
+SELECT a.c_json FROM samples a JOIN samples b ON b.id = a.id + 1;
