@@ -20,7 +20,7 @@ type Options struct {
 	TwoHosts bool              // shards 2 and 3 go on host "b"
 	Servers  []*sandbox.Server // the test's own servers, as hosts "a", "b" and so on, instead of shared ones
 	Links    bool              // the proxy reaches each host through a Link
-	Tables   string            // the lines of [databases.shop.tables], where $0 to $3 stand for the shards
+	Tables   string            // the lines of [databases.shop.tables]; here and in Config, $0 to $3 stand for the shards
 	Config   string            // TOML merged over the rest, such as "hosts.a.max_connections = 2"
 }
 
@@ -66,7 +66,8 @@ func NewCluster(t testing.TB, opts Options) *Cluster {
 		name := NewDatabase(t, server)
 		c.Shards = append(c.Shards, Shard{Server: server, Name: name, DB: Open(t, server.RootDSN(name))})
 		shards = append(shards, hostName(host)+"/"+name)
-		opts.Tables = strings.ReplaceAll(opts.Tables, "$"+strconv.Itoa(i), shards[i])
+		named := strings.NewReplacer("$"+strconv.Itoa(i), shards[i])
+		opts.Tables, opts.Config = named.Replace(opts.Tables), named.Replace(opts.Config)
 	}
 	c.documents = append(c.documents, sandbox.DatabaseTOML(Database, shards, opts.Tables), opts.Config)
 	c.Proxy = StartProxy(t, c.documents...)

@@ -1,10 +1,13 @@
 package split
 
 import (
+	"io"
 	"os/exec"
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/caracal-proxy/caracal/test/harness"
 )
@@ -64,4 +67,23 @@ func TestExistingParts(t *testing.T) {
 	for _, shard := range c.Shards {
 		expect(t, shard.DB, "SHOW TABLES LIKE 't%'")
 	}
+}
+
+// TestOneShard splits a table of a database that has no other shard.
+func TestOneShard(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, harness.Options{
+		Tables: "t = { key = 'id', rule = 'mod', split = 3 }\ng = { global = true }", Config: `databases.shop.shards = ["$0"]`,
+	})
+	db := c.DB()
+	harness.Exec(t, db, "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT)", "CREATE TABLE g (n INT)", "CREATE TABLE plain (n INT)",
+		"INSERT INTO g VALUES (1), (2)", "INSERT INTO plain VALUES (2)", "INSERT INTO t (n) VALUES (1), (2), (2), (3)")
+	mysql.RegisterReaderHandler("split", func() io.Reader { return strings.NewReader("7\t2\n8\t5\n") })
+	harness.Exec(t, db, "LOAD DATA LOCAL INFILE 'Reader::split' INTO TABLE t")
+	expect(t, c.Shards[0].DB, "SELECT id FROM t_1 ORDER BY id", []string{"1"}, []string{"4"}, []string{"7"})
+	expect(t, db, "SELECT COUNT(*) FROM t JOIN g USING (n)", []string{"4"})
+	expect(t, db, "SELECT COUNT(*) FROM t JOIN plain USING (n)", []string{"3"})
+	expect(t, db, "SHOW TABLES", []string{"g"}, []string{"plain"}, []string{"t"})
+	run(t, c, "check", 0, "faults: 0")
+	run(t, c, "verify", 0, "")
 }

@@ -42,5 +42,6 @@ func TestCorpus(t *testing.T) {
 	t.Run("cases", func(t *testing.T) { pair.Test(t, conformance.Cases(t)) })
 	t.Run("queries", func(t *testing.T) { testQueries(t, pair) })
 	t.Run("definitions", func(t *testing.T) { testDefinitions(t, pair) })
+	t.Run("refusals", func(t *testing.T) { testRefusals(t, c) })
 	t.Run("names", func(t *testing.T) { testNames(t, c) })
 }

@@ -86,6 +86,18 @@ func testDefinitions(t *testing.T, pair *conformance.Pair) {
 		SHOW TABLES;
 		DROP TABLE scratch_far, scratch_p, scratch_q, scratch_g;
 		SHOW TABLES;`)
+	pair.Script(t, `
+		CREATE TABLE scratch_p (id INT PRIMARY KEY) PARTITION BY HASH (id) PARTITIONS 3;
+		INSERT INTO scratch_p PARTITION (p1) VALUES (1), (4), (7);
+		INSERT INTO scratch_p VALUES (2), (3);
+		SELECT scratch_p.id FROM scratch_p PARTITION (p1, p2) USE INDEX (PRIMARY);
+		DELETE FROM scratch_p PARTITION (p1) WHERE scratch_p.id > 1;
+		SELECT * FROM scratch_p;`)
+	pair.Same(t, "TABLE tickets")
+}
+
+func testRefusals(t *testing.T, c *harness.Cluster) {
+	db := c.DB()
 	for _, sql := range []string{
 		"CREATE TABLE scratch_p (id INT PRIMARY KEY, CONSTRAINT named FOREIGN KEY (id) REFERENCES scratch_p (id))",
 		"CREATE TABLE scratch_p (id BIGINT PRIMARY KEY, FOREIGN KEY (id) REFERENCES customers (id))",
@@ -95,7 +107,9 @@ func testDefinitions(t *testing.T, pair *conformance.Pair) {
 		"CREATE TRIGGER named BEFORE INSERT ON events FOR EACH ROW SET NEW.amount = (SELECT COUNT(*) FROM products)",
 		"RENAME TABLE samples TO scratch_q",
 	} {
-		pair.Refuses(t, sql)
+		if _, err := db.Exec(sql); harness.Code(err) != int(codec.ErNotSupportedYet) {
+			t.Errorf("%s gives %v", sql, err)
+		}
 	}
 }
 
