@@ -35,6 +35,7 @@ type renewer struct {
 	task      *reactor.Task
 	poked     bool
 	left      bool
+	joining   bool   // its row may be on its way into the table
 	token     uint64 // of the instance's row
 	published uint64 // the tickets that the version row holds
 	loaded    epoch  // of the catalog
@@ -113,7 +114,9 @@ func (r *renewer) renew(t *reactor.Task) (*lease, error) {
 		}
 		if l.self.id == 0 {
 			r.token = rand.Uint64()>>1 + 1 //nolint:gosec // it only has to differ from the others
-			if err := store.register(r.token, l.others); err != nil {
+			r.joining = true
+			err := store.register(r.token, l.others)
+			if r.joining = false; err != nil {
 				return nil, err
 			}
 			continue
@@ -205,6 +208,9 @@ func (r *renewer) keepAlive(t *reactor.Task) {
 func (r *renewer) leave(t *reactor.Task) {
 	r.left = true
 	r.db.lease.Store(&lease{began: reactor.After(writePatience), err: errors.New("this instance is shutting down")})
+	for r.joining { // a row that came after the DELETE would hold up DDL until it expired
+		_ = t.Sleep(minRenewal) // nothing cancels this task
+	}
 	_ = r.store(t).unregister(r.token) // or else it expires
 }
 

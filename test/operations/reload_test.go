@@ -62,7 +62,7 @@ func TestReload(t *testing.T) {
 	})
 	t.Run("unchanged pools stay, and replaced ones close", func(t *testing.T) {
 		other := harness.NewDatabase(t, c.Servers[0])
-		harness.Must(t, c.Servers[0].Exec("CREATE USER reloaded IDENTIFIED BY 'app'", "GRANT ALL ON *.* TO reloaded"))
+		harness.Must(t, c.Servers[0].Exec("CREATE USER IF NOT EXISTS reloaded IDENTIFIED BY 'app'", "GRANT ALL ON *.* TO reloaded"))
 		connections := func() [][]string {
 			return harness.Query(t, c.Shards[0].DB, "SELECT ID FROM information_schema.PROCESSLIST WHERE USER = 'reloaded' ORDER BY ID")
 		}
