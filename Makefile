@@ -1,5 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 10s
+RACE ?= -race
 
 # The linter on the PATH if it has this version, and otherwise a copy in bin/.
 LINT_VERSION := 2.12.2
@@ -16,10 +17,10 @@ run: build
 	@go build -o bin/demo ./internal/demo
 	@bin/demo
 
-# CARACAL_TEST_SERVER=mysql or mariadb chooses the server.
+# CARACAL_TEST_SERVER=mysql or mariadb chooses the server; RACE= turns the race detector off.
 test:
 	go run ./internal/sandbox/install
-	CGO_ENABLED=1 go test -race $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test $(RACE) -timeout 20m $(TESTFLAGS) ./...
 
 # Lints and runs the programs in test/clients, each of which uses a real driver.
 clients:

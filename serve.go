@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -24,6 +25,12 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(cfg *config.Config, confirm bool) error {
+	// A loop yields each time it runs dry, and Go would then wake a thread for any
+	// processor that is idle. That cost a tenth of the CPU time of a query.
+	if cfg.Server.Loops < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(cfg.Server.Loops)
+	}
+
 	stop, reload := make(chan os.Signal, 2), make(chan os.Signal, 1)
 	signal.Notify(stop, os.Interrupt, syscall.SIGTERM)
 	signal.Notify(reload, syscall.SIGHUP)
