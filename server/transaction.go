@@ -54,7 +54,11 @@ func complete(j *session.Job, c command.Completion, commit bool) error {
 	options := j.Txn.Options()
 	j.Upcoming = txn.Options{}
 	if !commit {
-		j.Txn.Rollback(j.Task)
+		for _, conn := range j.Txn.Rollback(j.Task) {
+			if err := j.Collect(conn); err != nil {
+				return err
+			}
+		}
 	} else if err := j.Txn.Commit(j.Task); err != nil {
 		return err
 	}

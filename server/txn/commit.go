@@ -242,7 +242,9 @@ func (x *Transaction) abandon(t *reactor.Task, cause error) error {
 // Rollback rolls the transaction back, if there is one. It cannot fail: a
 // connection that does not confirm it is closed, which has the same effect, at
 // once or, if its branch is prepared, through recovery.
-func (x *Transaction) Rollback(t *reactor.Task) {
+// It returns the connections that warn of what they could not undo, which stay
+// the session's until Finish.
+func (x *Transaction) Rollback(t *reactor.Task) (warned []*backend.Conn) {
 	x.Shield()
 	defer x.Unshield()
 	defer x.setDeadline(reactor.Never)
@@ -265,9 +267,12 @@ func (x *Transaction) Rollback(t *reactor.Task) {
 		}
 		if last != nil {
 			b.conn.Close()
+		} else if b.joined && b.wrote && b.conn.Err() == nil && b.conn.Outcome().Warnings > 0 {
+			warned = append(warned, b.conn)
 		}
 	}
 	x.forget()
+	return warned
 }
 
 func (x *Transaction) renewDeadline() {

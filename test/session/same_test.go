@@ -103,6 +103,11 @@ func testStatus(t *testing.T, pair *conformance.Pair) {
 		}
 		results, err := conn.QueryPrepared("CALL twice(? + 1, ?, ?)", 4, nil, "ab")
 		note("prepared", results, err)
+		statement, err := conn.Prepare(`SELECT CONCAT("a\\", ?), 1 || 0`)
+		harness.Must(t, err)
+		exec(t, conn, "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'")
+		results, err = statement.Query("é")
+		note("prepared under another mode", results, err)
 		return lines
 	}
 	for _, capabilities := range []codec.Capability{0, codec.CapDeprecateEOF} {

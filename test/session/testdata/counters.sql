@@ -94,3 +94,10 @@ SELECT id FROM customers LIMIT 100000, 5;
 SELECT FOUND_ROWS();
 SELECT id, RANK() OVER (ORDER BY id) FROM customers LIMIT 100000, 5;
 SELECT FOUND_ROWS();
+
+-- case: rollback_warns_of_what_it_leaves
+CREATE TABLE scratch_myisam (n INT) ENGINE = MyISAM;
+BEGIN;
+INSERT INTO scratch_myisam VALUES (1);
+ROLLBACK;
+SHOW WARNINGS;
