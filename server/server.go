@@ -78,6 +78,12 @@ func (s *Server) Stop() error {
 		var leaving sync.WaitGroup
 		leaving.Go(s.peers.Close)
 		leaving.Go(g.Keeper.Close)
+		if s.changing.TryLock() { // a reload under way is not waited for; those leases expire
+			for _, old := range s.outgoing {
+				leaving.Go(old.Keeper.Close)
+			}
+			s.changing.Unlock()
+		}
 		leaving.Wait()
 		for _, host := range g.Hosts {
 			host.Close()
