@@ -190,8 +190,8 @@ func (p *Placer) equal(k key) Set {
 	if p.function == nil {
 		return Of(p.rule.shard(k))
 	}
-	if shards, ok := p.function.equal(k); ok {
-		return shards
+	if positions, ok := p.function.equal(k); ok {
+		return reorder(positions, p.order)
 	}
 	return p.all
 }

@@ -131,7 +131,11 @@ func (r reordered) between(lo, hi key) (Set, bool) {
 	return reorder(positions, r.order), ok
 }
 
+// reorder returns the shards at some positions of an order. Without one they are the same.
 func reorder(positions Set, order []int) (shards Set) {
+	if order == nil {
+		return positions
+	}
 	for i := positions.First(); i >= 0; i = positions.Next(i) {
 		shards = shards.Union(Of(order[i]))
 	}
