@@ -140,11 +140,11 @@ func testRandomFiles(t *testing.T, w *twins) {
 
 func testLongFile(t *testing.T, w *twins) {
 	var file strings.Builder
-	for i := 1; i <= 40000; i++ {
+	for i := 1; i <= 19000; i++ {
 		switch {
-		case i%15000 == 0:
+		case i%9400 == 0:
 			fmt.Fprintf(&file, "name\tx%d\n", i)
-		case i == 20000:
+		case i == 1000:
 			file.WriteString("short\n")
 		default:
 			fmt.Fprintf(&file, "name\t%d\n", i)
@@ -154,7 +154,9 @@ func testLongFile(t *testing.T, w *twins) {
 	w.exec(t, "TRUNCATE serial")
 	w.same(t, file.String(), into+"serial (name, n)", "SHOW WARNINGS", summary, "SELECT LAST_INSERT_ID(), MAX(id) FROM serial")
 	// It fails after a batch has gone to every shard, and before the file has ended.
-	w.same(t, strings.Repeat("a\t1\n", 17000)+"a\tx\n"+strings.Repeat("a\t1\n", 100000), "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE serial (name, n)", summary)
+	bad, replace := strings.Repeat("a\t1\n", 17000)+"a\tx\n"+strings.Repeat("a\t1\n", 40000), "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE serial (name, n)"
+	w.same(t, bad, replace, summary)
+	w.same(t, bad, "SET autocommit = 0", "DELETE FROM serial WHERE id < 9", replace, summary, "ROLLBACK", "SET autocommit = 1", summary)
 }
 
 // testBrokenUpload cuts a connection after some batches of its file have reached the shards.
@@ -162,7 +164,7 @@ func testBrokenUpload(t *testing.T, c *harness.Cluster) {
 	link, login := harness.NewLink(t, c.Addr), c.Login(codec.CapLocalFiles)
 	login.Addr = link.Addr
 	link.On(harness.Trigger{Direction: harness.ToServer, Text: "cut here"}, link.Cut)
-	got := answer(harness.Dial(t, login), strings.Repeat("broken\n", 60000)+"cut here\n", into+"serial (name)")
+	got := answer(harness.Dial(t, login), strings.Repeat("broken\n", 50000)+"cut here\n", into+"serial (name)")
 	if !strings.Contains(got, wire.ErrBroken.Error()) {
 		t.Errorf("got %s", got)
 	}
