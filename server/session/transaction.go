@@ -37,7 +37,7 @@ func (j *Job) Enter() {
 	case j.Upcoming != txn.Options{}:
 		j.Txn.Atomic(j.takeNext(), j.mayWrite())
 	}
-	if j.Txn.Open() && j.Txn.LacksSnapshot() && len(j.snapshotHosts) > 1 && !j.readsLatest() {
+	if j.Txn.Open() && !j.Txn.Implicit() && j.Txn.LacksSnapshot() && len(j.snapshotHosts) > 1 && !j.readsLatest() {
 		j.Txn.WantSnapshot(j.snapshotHosts)
 	}
 }
@@ -61,10 +61,18 @@ func (j *Job) readsLatest() bool {
 func (j *Job) Atomic(writes bool) {
 	j.Txn.Atomic(txn.Options{}, writes || j.mayWrite())
 	plain := !writes && !j.Plan.Writes && !j.Plan.Locking && j.Plan.Analysis != nil
-	if plain && len(j.snapshotHosts) > 1 && j.Txn.Implicit() && j.Txn.LacksSnapshot() {
-		if hosts, isolated := j.hostsRead(); isolated && len(hosts) > 1 {
-			j.Txn.WantSnapshot(hosts)
-		}
+	if !plain || len(j.snapshotHosts) < 2 || !j.Txn.Implicit() && j.Txn.Options().Isolation != txn.ReadCommitted {
+		return
+	}
+	hosts, isolated := j.hostsRead()
+	if !isolated || len(hosts) < 2 {
+		return
+	}
+	if whole := j.attempt.whole; whole != nil && whole.Plan.OnlyReads() {
+		j.Txn.StepAside(j.Task)
+	}
+	if j.Txn.Implicit() && j.Txn.LacksSnapshot() {
+		j.Txn.WantSnapshot(hosts)
 	}
 }
 

@@ -31,6 +31,9 @@ func (x *Transaction) Finish(t *reactor.Task, failure error) error {
 	} else if x.phase == implicit {
 		failure = x.Commit(t)
 	}
+	if x.aside != nil && codec.ErrorCode(failure) != codec.ErLockDeadlock {
+		x.current = *x.aside
+	}
 	x.statement = statement{}
 	for i := range x.branches {
 		b := &x.branches[i]

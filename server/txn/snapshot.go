@@ -15,6 +15,19 @@ func (x *Transaction) LacksSnapshot() bool {
 	return x.phase != none && !x.snapshot && x.options.Isolation == RepeatableRead
 }
 
+// StepAside gives a plain read in a READ COMMITTED transaction, which could not
+// have a snapshot, a transaction of its own that can. Finish resumes the client's.
+// That is only possible while the servers keep nothing for it: no write or lock.
+func (x *Transaction) StepAside(t *reactor.Task) {
+	keeps := func(b branch) bool { return b.locked || b.pins != 0 || b.conn.Pending() > 0 }
+	if x.phase != open || x.options.Isolation != ReadCommitted || x.locking || slices.ContainsFunc(x.branches, keeps) || x.lost() != nil {
+		return
+	}
+	x.aside = &current{phase: open, options: x.options, savepoints: x.savepoints, aliases: x.aliases}
+	x.Rollback(t)
+	x.Atomic(x.aside.options, false)
+}
+
 // WantSnapshot has the running statement's next Conn first open a snapshot on
 // some hosts, in which no commit is half done. The first is preferred as anchor.
 func (x *Transaction) WantSnapshot(hosts []string) { x.wanted = hosts }

@@ -80,6 +80,7 @@ type statement struct {
 	locking  bool     // it may lock the rows that it reads
 	wanted   []string // the hosts of a snapshot that is to be opened first
 	deadlock bool     // it was interrupted to end one
+	aside    *current // the client's transaction, while the statement has its own: see StepAside
 }
 
 // branch is the connection to one host.
@@ -112,7 +113,7 @@ func (x *Transaction) Bind(coordinator *Coordinator, owner Owner) {
 }
 
 // Open reports whether the client has a transaction open.
-func (x *Transaction) Open() bool { return x.phase == open }
+func (x *Transaction) Open() bool { return x.phase == open || x.aside != nil }
 
 // Implicit reports whether the running statement has a transaction of its own.
 func (x *Transaction) Implicit() bool { return x.phase == implicit }

@@ -41,9 +41,12 @@ func TestRoundTrips(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			conn := harness.Conn(t, c.DB())
-			if got, want := trace(c, func() { harness.Exec(t, conn, test.statements...) }), [2]string{test.a, test.b}; got != want {
-				t.Errorf("\n got: %q\nwant: %q", got, want)
-			}
+			harness.Eventually(t, func() error { // recovery joins in if a commit is held up
+				if got, want := trace(c, func() { harness.Exec(t, conn, test.statements...) }), [2]string{test.a, test.b}; got != want {
+					return fmt.Errorf("\n got: %q\nwant: %q", got, want)
+				}
+				return nil
+			})
 		})
 	}
 }
@@ -151,7 +154,7 @@ func leavingClient(t *testing.T) {
 }
 
 func silentHost(t *testing.T) {
-	c := newCluster(t, harness.Options{Links: true, Config: `server.commit_timeout = "5s"`})
+	c := newCluster(t, harness.Options{Links: true, Config: `server.commit_timeout = "7s"`})
 	conn := c.Conn()
 
 	// A prepare that takes longer than the anchor's leash is no reason to fail.

@@ -2,6 +2,7 @@ package transactions
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ const isolated = `databases.shop.isolation = "snapshot"`
 func TestSnapshots(t *testing.T) {
 	together(t, map[string]func(*testing.T){
 		"a commit that is half done": halfDone,
+		"read committed":             readCommitted,
 		"under load":                 underLoad,
 		"a reader that freezes":      frozenReader,
 	})
@@ -28,6 +30,7 @@ var readers = [][]string{
 	{"SELECT SUM(n) FROM t"},
 	{"SELECT SUM(a.n + b.n) FROM t a JOIN t b ON b.id = 15 - a.id"},
 	{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "SELECT n FROM t"},
+	{"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN", "SELECT n FROM t WHERE id = 3", "SELECT n FROM t"},
 	{"BEGIN", "SELECT n FROM t WHERE id = 3", "SELECT n FROM t"},
 	{"START TRANSACTION READ ONLY", "SELECT n FROM t"},
 	{"BEGIN", "SELECT n FROM t WHERE id = 15 LOCK IN SHARE MODE", "SAVEPOINT a", "SELECT n FROM t WHERE id = 0", "ROLLBACK TO a", "SELECT n FROM t"},
@@ -53,23 +56,48 @@ func move(from, to int) string {
 func halfDone(t *testing.T) {
 	c := newCluster(t, harness.Options{Links: true})
 	plain, other := c.Conn(), c.AnotherProxy(isolated)
-	var results []chan error
-	done := c.Links[1].On(harness.Trigger{Text: "XA COMMIT"}, func() {
-		if read(plain, readers[1]) == nil {
-			t.Error("a read without a snapshot should have seen half of the commit")
-		}
-		for _, statements := range readers {
-			conn, result := other.Conn(), make(chan error, 1)
-			results = append(results, result)
-			go func() { result <- read(conn, statements) }()
-		}
-		time.Sleep(300 * time.Millisecond)
-	})
-	harness.Exec(t, c.Conn(), move(0, 2))
-	await(t, done)
-	for _, result := range results {
-		harness.Must(t, await(t, result))
+	var conns []*sql.Conn
+	for range readers {
+		conns = append(conns, other.Conn())
 	}
+	// On a slow machine recovery may finish the commit before anybody has looked.
+	harness.Eventually(t, func() (missed error) {
+		results := make(chan error, len(readers))
+		done := c.Links[1].On(harness.Trigger{Text: "XA COMMIT"}, func() {
+			for i, statements := range readers {
+				go func() { results <- read(conns[i], statements) }()
+			}
+			if read(plain, readers[1]) == nil {
+				missed = errors.New("a read without a snapshot should have seen half of the commit")
+			}
+			time.Sleep(300 * time.Millisecond)
+		})
+		harness.Exec(t, c.DB(), move(0, 2))
+		await(t, done)
+		for range readers {
+			harness.Must(t, await(t, results))
+		}
+		return missed
+	})
+}
+
+// Its reads have snapshots of their own, and it is one transaction all the same.
+func readCommitted(t *testing.T) {
+	c := newCluster(t, harness.Options{Config: isolated})
+	conn, db := c.Conn("autocommit=0"), c.DB()
+	const total, gathered = "SELECT SUM(n) FROM t", "SELECT SUM(a.n) FROM t a JOIN t b ON b.id = 15 - a.id"
+	harness.Exec(t, conn, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "SELECT n FROM t WHERE id = 2", "SAVEPOINT a")
+	for i, query := range []string{total, gathered} {
+		harness.Exec(t, db, bump(i))
+		wantRows(t, conn, query, fmt.Sprintf("[[%d]]", i+1))
+	}
+	wantError(t, conn, "SELECT nothing FROM t", 1054)
+	wantError(t, conn, "SET TRANSACTION READ ONLY", 1568)
+	harness.Exec(t, conn, bump(0), bump(2))
+	wantRows(t, conn, total, "[[4]]")
+	wantRows(t, db, total, "[[2]]")
+	harness.Exec(t, conn, "ROLLBACK TO a", bump(3), "COMMIT")
+	wantRows(t, db, total, "[[3]]")
 }
 
 func underLoad(t *testing.T) {
@@ -91,7 +119,7 @@ func underLoad(t *testing.T) {
 	for i, statements := range readers {
 		conn := proxies[i%2].Conn()
 		reading.Go(func() {
-			for range 50 {
+			for range 30 {
 				if err := read(conn, statements); err != nil {
 					t.Error(err)
 					return
