@@ -33,6 +33,7 @@ type pulse struct {
 	problem   string
 	reading   bool // it was last published as in the read pool
 
+	hung     bool          // one has timed out since the latest was answered
 	failures int           // heartbeats in a row
 	overdue  time.Duration // since one was answered
 	silence  time.Duration // since the server said anything, on any connection
@@ -90,15 +91,18 @@ func (p *pulse) beat(t *reactor.Task) (err error) {
 	if p.monitor.host.Replicated() {
 		err = p.examine(t, cfg.Databases, p.monitor.hold == drained && p == p.monitor.primary())
 	} else {
-		err = p.conn.Ping(t)
+		err = p.greet(t)
 	}
 	if err != nil {
+		p.hung = p.hung || reactor.Now() >= p.conn.Deadline
 		p.hangUp()
 		return err
 	}
-	if was != "" && was != p.view.ID {
+	// A lone address may be a balancer's, whose other connections are good unless they hang too.
+	if was != "" && was != p.view.ID && (p.hung || p.monitor.host.Replicated()) {
 		p.sever(errors.New("its address now leads to another server"))
 	}
+	p.hung = false
 	p.view.Sampled, p.heard, p.roundTrip = began, time.Now(), reactor.Now().Sub(began)
 	p.failures, p.overdue, p.silence, p.problem = 0, 0, 0, p.outOfSync
 	return nil

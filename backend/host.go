@@ -116,6 +116,9 @@ func (h *Host) Replicated() bool { return len(h.members) > 1 }
 // yet to be asked. It is safe from any goroutine.
 func (h *Host) Answers() bool { return !h.standing.Load().silent }
 
+// Heard returns when the primary last answered one. It is safe from any goroutine.
+func (h *Host) Heard() reactor.Instant { return h.standing.Load().heard }
+
 // Outage returns how long a statement may wait for the host to replace its primary.
 func (h *Host) Outage() time.Duration {
 	if !h.Replicated() {
@@ -186,6 +189,7 @@ type standing struct {
 	gate
 	since   reactor.Instant // when the mode began
 	silent  bool            // the primary is late or down
+	heard   reactor.Instant
 	readers []reader
 	status  Status
 }

@@ -246,7 +246,7 @@ func (m *monitor) publish() {
 			RoundTrip: p.roundTrip, Heard: p.heard, Connections: int(p.servers[forClients].live.Load()),
 		}
 		if p.member == m.term.primary {
-			s.silent = v.Health == group.Late || v.Health == group.Down
+			s.silent, s.heard = v.Health == group.Late || v.Health == group.Down, v.Sampled
 			status.Primary = m.mode != group.Disputed && (v.ID != "" || !m.host.Replicated())
 		} else if v.Health == group.Up {
 			r := reader{member: p.member, through: v.Applied.Through(m.term.source)}

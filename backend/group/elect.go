@@ -135,7 +135,7 @@ func (e election) heirs(record Record, primary int) []int {
 	}
 	return e.find(func(v *View) bool {
 		switch {
-		case v == old || !v.upAnd(true):
+		case v == old || !v.upAnd(true) || v.Backlog: // its backlog would overwrite newer writes
 			return false
 		case slices.Contains(record.Standbys, v.ID):
 			// A replica that goes on replicating from a working primary has only lost its read_only.
@@ -144,8 +144,8 @@ func (e election) heirs(record Record, primary int) []int {
 			return !serving || !v.replicating() && (!e.auto || v.Replication != Hidden)
 		case old.upAnd(false):
 			// The primary has stepped down, and this one has all that it wrote.
-			return v.holds(record) && !v.Backlog && v.Applied.Contains(old.Executed)
+			return v.holds(record) && v.Applied.Contains(old.Executed)
 		}
-		return e.auto && old.Health == Down && !v.Backlog
+		return e.auto && old.Health == Down
 	})
 }

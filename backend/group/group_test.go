@@ -58,6 +58,7 @@ func TestElect(t *testing.T) {
 		{"unreachable is not read-only", "rw down 1/a/ | rw 1/a/", "absent 0", "absent 0, write 2/b/"},
 		{"a standby must apply its backlog", "rw down 1/a/ | rw backlog", "absent 0", ""},
 		{"a promotion", "rw down 1/a/bc | rw | ro", "absent 0, write 2/b/c", ""},
+		{"a promoted replica must apply its backlog too", "rw down 1/a/b | rw replica backlog", "absent 0", ""},
 		{"a promotion seen by a new instance", "unseen | rw 1/a/b", "absent -1, write 2/b/", ""},
 		{"a promotion behind a partition", "rw 1/a/b | rw", "open 0, write 2/b/", ""},
 		{"a replica that lost read_only", "rw 1/a/b | rw replica", "open 0", ""},

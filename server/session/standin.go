@@ -21,10 +21,15 @@ func (j *Job) standIn(shards []catalog.Shard, usual int, able func(shard int) bo
 	if host := shards[usual].Host; j.Cluster.Hosts[host].Answers() || j.Txn.Held(host) != nil {
 		return usual
 	}
+	best := usual
 	for i := range shards {
-		if able(i) && j.Cluster.Hosts[shards[i].Host].Answers() {
+		switch host := j.Cluster.Hosts[shards[i].Host]; {
+		case !able(i):
+		case host.Answers():
 			return i
+		case host.Heard() > j.Cluster.Hosts[shards[best].Host].Heard():
+			best = i
 		}
 	}
-	return usual
+	return best
 }

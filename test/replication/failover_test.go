@@ -63,7 +63,7 @@ func failover(t *testing.T, fault string) {
 	read := background(waiter, "SELECT n FROM items WHERE id = 0")
 	if fault == "freeze" { // the replica cannot tell, and goes on waiting for its source
 		harness.Must(t, heir.SetReadOnly(false))
-		logs(t, c.Proxy, 0, `takes writes" host=a server=`+heir.Addr)
+		logs(t, c.Proxy, `takes writes" host=a server=`+heir.Addr)
 	}
 	harness.Must(t, heir.Promote())
 	harness.Must(t, <-read)
@@ -243,7 +243,7 @@ func TestRecoveryAsksNoDeposedPrimary(t *testing.T) {
 	harness.Exec(t, conn, "BEGIN", first, second)
 	toB.On(harness.Trigger{Text: "XA COMMIT"}, toB.Cut)
 	harness.Exec(t, conn, "COMMIT")
-	logs(t, astray, 0, `cannot recover commits" host=b`)
+	logs(t, astray, `cannot recover commits" host=b`)
 	astray.Kill()
 	toB.Restore()
 	harness.Eventually(t, func() error { return exec(conn, "SELECT id FROM accounts FOR UPDATE") })

@@ -114,11 +114,11 @@ func background(q harness.Querier, query string) <-chan error {
 	return done
 }
 
-// logs waits until a text is in a proxy's log, past an offset.
-func logs(t *testing.T, proxy *harness.Proxy, offset int, text string) {
+// logs waits until a text is in a proxy's log.
+func logs(t *testing.T, proxy *harness.Proxy, text string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if !strings.Contains(proxy.Log()[offset:], text) {
+		if !strings.Contains(proxy.Log(), text) {
 			return fmt.Errorf("the log lacks %q", text)
 		}
 		return nil

@@ -241,7 +241,25 @@ func (r *readers) delayed(t *testing.T) {
 	settle(t, report, where, r.replica)
 	settle(t, r.app, "/* caracal:stale */ "+where, r.replica)
 	expect(t, "a table that the replica lacks", value(t, report, "SELECT COUNT(*) FROM fresh"), "0")
-	expect(t, "the writer's own read", value(t, r.app, "SELECT n FROM items WHERE id = 0"), "-2")
+
+	// Reads of one shape that come together are batched, each with those for its own server.
+	const read = "SELECT n = -2 FROM items WHERE id = 0"
+	for i := range 16 {
+		conn, want := harness.Conn(t, []*sql.DB{report, r.app}[i%2]), strconv.Itoa(i%2)
+		work.Go(func() error {
+			// A replica that a busy machine makes late gets no reads meanwhile.
+			for left, end := 50, time.Now().Add(time.Minute); left > 0; {
+				rows, err := harness.TryQuery(conn, read)
+				if err == nil && rows[0][0] == want {
+					left--
+				} else if err != nil || want == "1" || time.Now().After(end) {
+					return fmt.Errorf("got %v, want %s (%w)", rows, want, err)
+				}
+			}
+			return nil
+		})
+	}
+	harness.Must(t, work.Wait())
 	harness.Must(t, r.replica.Delay(0))
 }
 

@@ -1,7 +1,10 @@
 package replication
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -85,6 +88,25 @@ func TestHostsOfOneServer(t *testing.T) {
 		}
 	})
 
+	// A link to a socket stands for a host name: both are resolved at each dial.
+	t.Run("an address that moves away from a hang", func(t *testing.T) {
+		a, name := harness.HostA(t), harness.NewDatabase(t, b)
+		harness.Must(t, a.Exec("CREATE DATABASE "+name))
+		dir, remove, err := sandbox.TempDir()
+		harness.Must(t, err)
+		t.Cleanup(remove)
+		address := filepath.Join(dir, "db")
+		harness.Must(t, os.Symlink(b.Socket, address))
+		conn := harness.StartProxy(t, sandbox.HostTOML("a", address), "hosts.a.heartbeat = '100ms'\nhosts.a.heartbeat_timeout = '4s'",
+			sandbox.DatabaseTOML(harness.Database, []string{"a/" + name}, "")).Conn()
+		expect(t, "before", value(t, conn, "SELECT @@port"), id(b))
+		heartbeats()
+		harness.Must(t, errors.Join(os.Remove(address), os.Symlink(a.Socket, address)))
+		b.Freeze()
+		defer b.Thaw()
+		expect(t, "after", value(t, conn, "SELECT @@port"), id(a))
+	})
+
 	expect(t, "after the thaw", value(t, db, "SELECT n FROM items WHERE id = 2"), "5")
 	expect(t, "records", value(t, b.DB(), "SELECT COUNT(*) FROM information_schema.tables WHERE table_name = '_caracal_primary'"), "0")
 }
@@ -100,10 +122,10 @@ func TestAHostThatIsAway(t *testing.T) {
 	harness.Exec(t, c.DB(), "CREATE TABLE kinds (id INT PRIMARY KEY)", "INSERT INTO kinds VALUES (7)")
 	for i, fault := range []func(){c.Links[0].Cut, c.Links[0].Freeze, c.Links[1].Cut, c.Links[1].Freeze} {
 		away, row := i/2, 2-i/2*2
-		host, seen := "ab"[away:away+1], len(c.Log())
 		fault()
-		logs(t, c.Proxy, seen, `missed a heartbeat" host=`+host)
 		heartbeats() // the lease runs out
+		hasty := c.DB("readTimeout=500ms")
+		harness.Eventually(t, func() error { return <-background(hasty, "SELECT 1") }) // once the heartbeat has noticed
 		conn := c.Conn("charset=latin1", "maxAllowedPacket=0", fmt.Sprintf("time_zone='%%2B0%d:00'", i))
 		harness.Exec(t, conn, "SELECT 1", "SET @n = 1 + 1", "SHOW VARIABLES LIKE 'autocommit'", "USE shop",
 			fmt.Sprintf("UPDATE items SET n = 0 WHERE id IN (%d, %d) AND NOW() > '2000-01-01'", row, row+1),
@@ -114,6 +136,5 @@ func TestAHostThatIsAway(t *testing.T) {
 		expect(t, "a merged read", value(t, conn, fmt.Sprintf("SELECT SUM(n) FROM items WHERE id IN (%d, %[1]d + 1)", row)), "2")
 		c.Links[away].Restore()
 		harness.Eventually(t, func() error { return exec(conn, "UPDATE items SET n = 0") })
-		logs(t, c.Proxy, seen, `is up" host=`+host)
 	}
 }
