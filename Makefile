@@ -10,7 +10,7 @@ LINT = $(if $(findstring $(LINT_VERSION),$(shell golangci-lint version --short 2
 
 # Writes bin/caracal.
 build:
-	CGO_ENABLED=0 go build -ldflags "-X main.version=$(VERSION)" -o bin/caracal .
+	CGO_ENABLED=0 go build -ldflags "-X github.com/caracal-proxy/caracal/internal/version.stamp=$(VERSION)" -o bin/caracal .
 
 # Serves a sample shop from two throwaway servers, until Ctrl-C.
 run: build

@@ -223,6 +223,8 @@ func (b *batch) send(t *reactor.Task, c *Conn) bool {
 		}
 	}
 	b.requests = slices.DeleteFunc(b.requests, func(r *Request) bool { return r == nil })
+	c.pool.batches++
+	c.pool.batched += uint64(len(b.requests))
 	for _, r := range b.requests {
 		if b.shapes = append(b.shapes, r.Shape); r.Prepared {
 			c.Execute(r.statement, r.Params)

@@ -32,6 +32,8 @@ type stock struct {
 	retry   reactor.Timer
 	conns   map[*Conn]struct{} // all that are on this loop, idle or not
 
+	waits, refusals, batches, batched uint64 // for Usage
+
 	// Other loops read these to decide where a connection is needed most.
 	oldest  atomic.Int64 // when the first waiter came, while starving; else 0
 	wanted  atomic.Int32 // waiters
@@ -124,7 +126,9 @@ func (p *stock) takeIdle(need *Need) *Conn {
 
 func (p *stock) wait(t *reactor.Task, need Need) (*Conn, error) {
 	host := p.server.host
+	p.waits++
 	if !need.Urgent && len(p.waiters) >= max(1, host.MaxWaiting/len(p.server.pools)) {
+		p.refusals++
 		return nil, crowded("Too many statements are waiting for a connection to host '%s'; "+
 			"try again, or raise its max_connections or max_waiting", host.Name)
 	}
@@ -135,6 +139,7 @@ func (p *stock) wait(t *reactor.Task, need Need) (*Conn, error) {
 	p.supply()
 	for deadline := w.since.Add(need.Patience); w.conn == nil && w.err == nil; {
 		if w.err = t.Err(); w.err == nil && t.Wait(deadline) != nil && w.conn == nil {
+			p.refusals++
 			w.err = exhausted(host.Name, need.Patience)
 		}
 	}

@@ -48,6 +48,9 @@ type client struct {
 	timer reactor.Timer
 	gone  reactor.Instant // when the peer hung up, if it has
 
+	console  bool // it came to the admin port
+	loggedIn reactor.Instant
+
 	memory budget.Share // for its input and prepared statements
 	packet int          // the size of its latest
 	// In a drain, a client that is leaving is closed between transactions, and
@@ -145,6 +148,8 @@ func (c *client) logIn(t *reactor.Task, a *account, database string, collation u
 		return err
 	}
 	c.session, c.since = s, reactor.Now()
+	c.loggedIn = c.since
+	c.worker.stats.Logins++
 	c.worker.server.announced.Store(&s.Defaults.Announced)
 	c.out.OK(codec.OK{Status: s.Status()})
 	c.setTimer()

@@ -39,10 +39,16 @@ func (c *client) command(t *reactor.Task) error {
 		c.setTimer()
 	}
 	patience, wasOpen := c.session.IdleTimeout(), c.session.Txn.Open()
+	command := codec.Command(payload[0])
 	err = c.answer(c.job, payload)
-	leaves := c.leaving && c.mayLeave(codec.Command(payload[0]), wasOpen)
+	if command == codec.ComQuery || command == codec.ComStmtExecute {
+		c.record(err)
+	} else {
+		c.since = reactor.Now()
+	}
+	leaves := c.leaving && c.mayLeave(command, wasOpen)
 	c.worker.returnJob(c.job)
-	c.job, c.since = nil, reactor.Now()
+	c.job = nil
 	t.Cancel(nil)
 	if c.session.IdleTimeout() < patience {
 		c.setTimer()
@@ -154,6 +160,7 @@ func (c *client) query(j *session.Job, text []byte) error {
 		if err := j.Task.Err(); err != nil {
 			return err
 		}
+		c.record(nil)
 		text = rest
 		j.Start(j.Task, c.session, &c.out)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/server/load"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
+	"github.com/caracal-proxy/caracal/server/stats"
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
@@ -36,13 +37,16 @@ func (w *worker) Run(j *session.Job) error {
 // runQuery runs a query or a row write, the way that its route says.
 func (w *worker) runQuery(j *session.Job, route router.Route) error {
 	if j.Plan.Metadata != nil && route.Way != router.Expand {
+		j.Trace.Took(stats.Metadata)
 		return w.meta.Query(j, route)
 	}
 	if j.Plan.Writes && write.Takes(j, route) {
+		j.Trace.Took(stats.Write)
 		return write.Run(j, route)
 	}
 	switch route.Way {
 	case router.Relay:
+		j.Trace.Took(stats.Relay)
 		if route.ExplicitID != 0 {
 			if err := write.PassID(j, route.ExplicitID); err != nil {
 				return err
@@ -68,11 +72,14 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 		if err := judgeUnparsed(j, route); err != nil {
 			return err
 		}
+		j.Trace.Took(stats.Gather)
 		return gather.Run(j)
 	case router.Scatter, router.Other:
 		if done, err := w.merger.Run(j, route); done {
+			traceMerge(j, route)
 			return err
 		}
+		j.Trace.Took(stats.Gather)
 		return gather.Run(j)
 	}
 	return route.Refusal()

@@ -20,6 +20,7 @@ const retirementRound = 250 * time.Millisecond
 type generation struct {
 	*session.Cluster
 	accounts *accounts
+	loaded   time.Time
 	// awaitingRestart has the keys whose new values are not in force.
 	awaitingRestart []string
 }
@@ -34,7 +35,7 @@ func (s *Server) newGeneration(cfg *config.Config, old *generation) *generation 
 		old = &generation{}
 	}
 	accounts := newAccounts(cfg.Users, old.accounts)
-	return &generation{Cluster: session.NewCluster(cfg, old.Cluster, s.loops, s.Log), accounts: accounts}
+	return &generation{Cluster: session.NewCluster(cfg, old.Cluster, s.loops, s.Log), accounts: accounts, loaded: time.Now()}
 }
 
 func (s *Server) install(g *generation) {

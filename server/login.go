@@ -112,6 +112,12 @@ func (l *login) run(collation uint16) error {
 	} else if err != nil {
 		return err
 	}
+	switch {
+	case l.console:
+		return l.enterConsole(account)
+	case len(account.Databases) == 0:
+		return codec.Errorf(codec.ErAccessDenied, "Access denied for user '%s'@'%s', who has no databases; connect to the admin port", l.User, l.host())
+	}
 	return l.logIn(l.task, account, l.Database, collation)
 }
 

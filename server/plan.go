@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/session"
+	"github.com/caracal-proxy/caracal/server/stats"
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
@@ -24,6 +25,7 @@ type shape struct {
 	batching    backend.Shape
 	description description
 	uses        []schema.Use
+	figures     *stats.Shape
 }
 
 func shapeOf(plan *router.Plan) *shape { return plan.Stats.(*shape) }
@@ -34,7 +36,9 @@ func (w *worker) Plan(j *session.Job) (err error) {
 	keeper := j.Cluster.Keeper
 	for attempt := 1; ; attempt++ {
 		j.Context.Catalog = keeper.Catalog()
+		w.stats.PlanLookups++
 		if j.Plan = w.plans.Get(&j.Context, &j.Statement); j.Plan == nil {
+			w.stats.PlanMisses++
 			j.Plan, err = w.build(j)
 		}
 		switch plan := j.Plan; {

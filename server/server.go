@@ -12,6 +12,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/server/admin"
 	"github.com/caracal-proxy/caracal/server/peers"
 )
 
@@ -35,6 +36,7 @@ type Server struct {
 	peers     *peers.Registry
 	listeners []net.Listener
 	started   time.Time
+	admin     *admin.Service
 
 	current atomic.Pointer[generation]
 	// changing is held while the configuration is replaced, and guards outgoing:
@@ -64,6 +66,9 @@ func Start(cfg *config.Config, log *slog.Logger, options Options) (*Server, erro
 	if err := s.adoptAtStart(first); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
+	if err := s.startAdmin(); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
 	if err := s.listen(); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
@@ -73,6 +78,7 @@ func Start(cfg *config.Config, log *slog.Logger, options Options) (*Server, erro
 // Stop closes the listeners and every connection.
 func (s *Server) Stop() error {
 	s.draining.Store(true)
+	errs := []error{s.admin.Close()}
 	s.closeListeners()
 	if g := s.current.Load(); g != nil {
 		var leaving sync.WaitGroup
@@ -89,7 +95,6 @@ func (s *Server) Stop() error {
 			host.Close()
 		}
 	}
-	var errs []error
 	for _, loop := range s.loops {
 		errs = append(errs, loop.Stop())
 	}

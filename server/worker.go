@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/server/meta"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/state"
+	"github.com/caracal-proxy/caracal/server/stats"
 )
 
 const (
@@ -25,6 +26,7 @@ type worker struct {
 	state   *state.Runner
 	meta    *meta.Service
 	merger  merge.Merger
+	stats   *stats.Recorder
 	clients map[uint32]*client
 	spare   []*session.Job
 
@@ -32,7 +34,7 @@ type worker struct {
 }
 
 func newWorker(s *Server, loop *reactor.Loop) *worker {
-	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), state: state.NewRunner(), meta: meta.New(s), clients: map[uint32]*client{}}
+	return &worker{server: s, loop: loop, plans: router.NewCache(cachedShapes, cachedPlanBytes), state: state.NewRunner(), meta: meta.New(s), stats: stats.NewRecorder(s.Log), clients: map[uint32]*client{}}
 }
 
 // welcome starts serving a new connection.

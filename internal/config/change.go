@@ -23,6 +23,12 @@ func (c *Config) Inherit(old *Config) (awaitingRestart []string) {
 	keep(keys, "server.socket", &c.Server.Socket, old.Server.Socket)
 	keep(keys, "server.loops", &c.Server.Loops, old.Server.Loops)
 	keep(keys, "server.log_format", &c.Server.LogFormat, old.Server.LogFormat)
+	keep(keys, "admin.listen", &c.Admin.Listen, old.Admin.Listen)
+	keep(keys, "admin.http", &c.Admin.HTTP, old.Admin.HTTP)
+	keep(keys, "admin.https", &c.Admin.HTTPS, old.Admin.HTTPS)
+	for _, key := range awaitingRestart {
+		c.Settings[key] = old.Settings[key]
+	}
 	return awaitingRestart
 }
 

@@ -18,9 +18,11 @@ import (
 type Config struct {
 	Path      string // of the file, as it was named
 	Server    Server
+	Admin     Admin
 	Users     map[string]*User
 	Hosts     map[string]*Host
 	Databases map[string]*Database
+	Settings  map[string]Setting // by dotted key, without passwords
 }
 
 // Server is the client side of the proxy.
@@ -55,6 +57,7 @@ type User struct {
 	Name            string
 	Password        Password
 	Databases       []string // keys of Config.Databases
+	Admin           bool     // may use the admin port and the status page, and may have no Databases
 	ReadOnly        bool
 	Tables          map[TableName]Rights // nil for no restriction; read it through Rights
 	Networks        []netip.Prefix       // nil for any

@@ -205,7 +205,7 @@ func TestEachProblemIsNamedOnce(t *testing.T) {
 		{"#server", "require_tls = true", "c.toml:1: server.tls_cert: is missing"},
 		{"#server", `proxy_protocol = ["lb"]`, "not an IP address"},
 		{"#server", `memory_limit = "1MiB"`, "below max_packet"},
-		{"#server", "[admin]\nlisten = ':1'", "c.toml:2: admin: the admin listeners are not supported"},
+		{"#server", "[admin]\nlisten = '9066'", `c.toml:3: admin.listen: "9066" is not host:port`},
 		{"#server", "loops = ", "c.toml:2: not valid TOML"},
 		{"#server", "#\r#password", "control characters"},
 		{password, "password = hunter2", "c.toml:4: not valid TOML"},
@@ -217,7 +217,7 @@ func TestEachProblemIsNamedOnce(t *testing.T) {
 		{password, `password_file = "missing"`, "no such file"},
 		{password, `password_file = "/dev/null"`, "on one line"},
 		{"#user", "password_env = 'X'", "conflicts with password"},
-		{"#user", "admin = true", "not supported"},
+		{"#user", "admin = 1", "true or false"},
 		{"#user", "networks = []", "at least one"},
 		{"#user", "networks = ['10.%']", "not an IP address"},
 		{"#user", "tables = { 'shop.t' = ['selcet'] }", `c.toml:6: users.app.tables."shop.t": "selcet" is not a right; did you mean "select"?`},
@@ -300,7 +300,7 @@ func TestManualListsEveryKey(t *testing.T) {
 	f, _ := decode("c.toml", []byte(base))
 	readConfig(f.root)
 	for path, title := range map[string]string{
-		"server": "server", "users.app": "users.NAME", "hosts.a": "hosts.NAME", "rules.r": "rules.NAME",
+		"server": "server", "admin": "admin", "users.app": "users.NAME", "hosts.a": "hosts.NAME", "rules.r": "rules.NAME",
 		"databases.shop": "databases.NAME", "databases.shop.tables.orders": "databases.NAME.tables",
 	} {
 		s := f.sections[slices.IndexFunc(f.sections, func(s *section) bool { return s.path.String() == path })]
@@ -308,10 +308,7 @@ func TestManualListsEveryKey(t *testing.T) {
 		for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|[^|]*\\|[^|\n]+\\|$").FindAllStringSubmatch(chapters["`["+title+"]`"], -1) {
 			listed = append(listed, row[1])
 		}
-		read := slices.DeleteFunc(slices.Clone(s.known), func(key string) bool {
-			return strings.Contains(chapters["Reserved keys"], "`"+title+"."+key+"`")
-		})
-		equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(read)))
+		equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(s.known)))
 	}
 }
 

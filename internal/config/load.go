@@ -56,7 +56,7 @@ func readConfig(root *section) *Config {
 	for name, s := range root.required("users", "[users.app] with password and databases").children() {
 		c.Users[name] = readUser(name, s, c.Databases)
 	}
-	root.unsupported("admin", "the admin listeners are")
+	c.Admin, c.Settings = readAdmin(root.child("admin"), &c.Server), root.file.settings
 	return c
 }
 
@@ -67,6 +67,7 @@ type file struct {
 	root     *section
 	sections []*section
 	problems []problem
+	settings map[string]Setting
 
 	meta      toml.MetaData
 	primitive toml.Primitive // the whole document, kept for finding lines
@@ -83,7 +84,7 @@ func decode(name string, raw []byte) (*file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save the file as UTF-8", name, err)
 	}
-	f := &file{name: name}
+	f := &file{name: name, settings: map[string]Setting{}}
 	if f.dir, err = filepath.Abs(filepath.Dir(name)); err != nil {
 		return nil, err
 	}

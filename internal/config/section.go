@@ -56,13 +56,6 @@ func (s *section) has(key string) bool {
 	return ok
 }
 
-// unsupported refuses a key that is reserved for a feature this build lacks.
-func (s *section) unsupported(key, subject string) {
-	if s.has(key) {
-		s.fail(key, "%s not supported by this version; remove the key", subject)
-	}
-}
-
 // typed returns a key's value if it is there and is a T. It never shows a
 // wrong value, which might be a password.
 func typed[T any](s *section, key, want string) (T, bool) {

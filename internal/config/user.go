@@ -11,13 +11,16 @@ func readUser(name string, s *section, databases map[string]*Database) *User {
 	u := &User{
 		Name:            name,
 		Password:        readPassword(s),
-		Databases:       s.requiredList("databases", `["shop"]`),
+		Admin:           s.bool("admin", false),
 		ReadOnly:        s.bool("read_only", false),
 		Networks:        readNetworks(s, "networks", s.requiredList),
 		MaxConnections:  s.int("max_connections", 0, 0, maxCount),
 		RequireShardKey: s.bool("require_shard_key", false),
 		TrustedPrograms: s.bool("trusted_programs", false),
 		StaleReads:      s.bool("stale_reads", false),
+	}
+	if !u.Admin || s.has("databases") {
+		u.Databases = s.requiredList("databases", `["shop"]`)
 	}
 	if s.has("reads") {
 		u.Reads = readReads(s)
@@ -36,7 +39,6 @@ func readUser(name string, s *section, databases map[string]*Database) *User {
 	if s.has("tables") {
 		u.Tables = readGrants(s.child("tables"), u.Databases)
 	}
-	s.unsupported("admin", "admin users are")
 	return u
 }
 

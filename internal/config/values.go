@@ -19,7 +19,8 @@ const (
 	maxDuration = 365 * 24 * time.Hour
 )
 
-func (s *section) bool(key string, fallback bool) bool {
+func (s *section) bool(key string, fallback bool) (result bool) {
+	defer note(s, key, &result)
 	if value, ok := typed[bool](s, key, "true or false, without quotes"); ok {
 		return value
 	}
@@ -27,7 +28,8 @@ func (s *section) bool(key string, fallback bool) bool {
 }
 
 // text reads a string, which is empty only if the key is missing or wrong.
-func (s *section) text(key string) string {
+func (s *section) text(key string) (result string) {
+	defer note(s, key, &result)
 	value, ok := typed[string](s, key, "text in quotes")
 	if ok && value == "" {
 		s.fail(key, "is empty; give a value or remove the key")
@@ -36,7 +38,8 @@ func (s *section) text(key string) string {
 }
 
 // choice reads one of some words. The first is the default.
-func (s *section) choice(key string, choices ...string) string {
+func (s *section) choice(key string, choices ...string) (result string) {
+	defer note(s, key, &result)
 	value, ok := typed[string](s, key, "text in quotes")
 	if slices.Contains(choices, value) {
 		return value
@@ -48,7 +51,8 @@ func (s *section) choice(key string, choices ...string) string {
 }
 
 // list reads an array of strings.
-func (s *section) list(key, example string) []string {
+func (s *section) list(key, example string) (result []string) {
+	defer note(s, key, &result)
 	want := "a list of quoted items, such as " + example
 	items, _ := typed[[]any](s, key, want)
 	var texts []string
@@ -71,7 +75,8 @@ func (s *section) requiredList(key, example string) []string {
 	return texts
 }
 
-func (s *section) int(key string, fallback, least, most int) int {
+func (s *section) int(key string, fallback, least, most int) (result int) {
+	defer note(s, key, &result)
 	value, ok := typed[int64](s, key, "a whole number, without quotes")
 	if !ok {
 		return fallback
@@ -88,7 +93,8 @@ func (s *section) duration(key string, fallback time.Duration) time.Duration {
 	return s.durationFrom(key, fallback, min(fallback, time.Millisecond))
 }
 
-func (s *section) durationFrom(key string, fallback, least time.Duration) time.Duration {
+func (s *section) durationFrom(key string, fallback, least time.Duration) (result time.Duration) {
+	defer note(s, key, &result)
 	value, ok := s.get(key)
 	if !ok {
 		return fallback
@@ -110,7 +116,8 @@ func (s *section) durationFrom(key string, fallback, least time.Duration) time.D
 }
 
 // size reads a number of bytes, from 1 KiB to most, a whole number of GiB.
-func (s *section) size(key string, fallback, most int) int {
+func (s *section) size(key string, fallback, most int) (result int) {
+	defer note(s, key, &result)
 	value, ok := s.get(key)
 	if !ok {
 		return fallback

@@ -9,6 +9,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/stats"
 )
 
 // offloadText is the length from which scanning would hold up the loop.
@@ -51,6 +52,8 @@ type Job struct {
 	Redefine func(*codec.Column)
 	// SQL is a buffer for the statement that is about to be sent.
 	SQL []byte
+	// Trace is where the client's statement has gone. Its Subs share it.
+	Trace *stats.Trace
 
 	part   bool // of another job's statement
 	nested bool // its results go to another job
@@ -62,6 +65,7 @@ type Job struct {
 
 	attempt    *attempt
 	own        attempt
+	trace      stats.Trace
 	warnings   Diagnostics
 	tally      tally
 	params     []codec.Param
@@ -81,7 +85,8 @@ func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
 	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values
 	j.Binding.Params, j.Binding.Computed, j.Binding.Inline, j.Binding.Slots = nil, nil, false, j.Binding.Slots[:0]
 	j.Plan, j.Overlay, j.Binary, j.More = nil, nil, false, false
-	j.own, j.attempt = attempt{}, &j.own
+	j.own, j.attempt, j.Trace = attempt{}, &j.own, &j.trace
+	j.trace.Reset()
 	j.warnings, j.Warnings, j.tally = Diagnostics{}, &j.warnings, tally{}
 }
 
@@ -171,6 +176,7 @@ func (j *Job) SubAhead(t *reactor.Task, sql []byte, params []codec.Param, out Ou
 	sub.Context, sub.Warnings, sub.Overlay, sub.Binding.Params = j.Context, j.Warnings, j.Overlay, params
 	sub.nested, sub.attempt = j.nested || out != nil, j.attempt
 	sub.Task = t
+	sub.Trace = j.Trace
 	rest, err := sub.Scan(sql)
 	sub.Task = j.Task
 	if err == nil && !scan.Blank(rest, j.Mode) {

@@ -36,6 +36,9 @@ func (j *Job) RelayBatched(step *Step, shape *backend.Shape) error {
 		SQL: step.SQL, Prepared: step.Prepared, Params: j.paramsOf(step), State: j.ConnState(), Shape: shape, Sink: (*sink)(j),
 	}
 	if pool.Batch(j.Task, &j.request) {
+		if !step.Detached {
+			j.Trace.Touch(step.Shard)
+		}
 		return nil
 	}
 	j.client.rewind(start)

@@ -122,6 +122,7 @@ func (j *Job) send(step *Step) error {
 		return err
 	}
 	if !step.Detached {
+		j.Trace.Touch(step.Shard)
 		if err := j.Txn.Join(step.Conn, step.Writes); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package txn
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
@@ -19,7 +20,7 @@ func locker(b *branch) bool { return reader(b) && b.locked }
 
 // Commit commits the transaction, if there is one. After an error it has been
 // rolled back, unless the error is ErrStateLost.
-func (x *Transaction) Commit(t *reactor.Task) error {
+func (x *Transaction) Commit(t *reactor.Task) (err error) {
 	if x.phase == none {
 		return nil
 	}
@@ -31,6 +32,9 @@ func (x *Transaction) Commit(t *reactor.Task) error {
 		if writer(&x.branches[i]) {
 			writers++
 		}
+	}
+	if writers > 0 || x.phase == open {
+		defer func() { x.coordinator.countCommit(writers, err) }()
 	}
 	lost := x.lost()
 	switch {
@@ -53,6 +57,16 @@ func (x *Transaction) Commit(t *reactor.Task) error {
 	}
 	x.forget()
 	return nil
+}
+
+func (c *Coordinator) countCommit(writers int, err error) {
+	switch {
+	case err != nil:
+	case writers > 1:
+		c.TwoPhaseCommits.Add(1)
+	default:
+		c.Commits.Add(1)
+	}
 }
 
 // commitAlone queues the commit of a branch that was not prepared.
@@ -245,6 +259,9 @@ func (x *Transaction) abandon(t *reactor.Task, cause error) error {
 // It returns the connections that warn of what they could not undo, which stay
 // the session's until Finish.
 func (x *Transaction) Rollback(t *reactor.Task) (warned []*backend.Conn) {
+	if x.phase == open || slices.ContainsFunc(x.branches, func(b branch) bool { return writer(&b) }) {
+		x.coordinator.Rollbacks.Add(1)
+	}
 	x.Shield()
 	defer x.Unshield()
 	defer x.setDeadline(reactor.Never)

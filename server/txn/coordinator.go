@@ -21,7 +21,14 @@ type Coordinator struct {
 
 	// overdrawn says that a session has the right to reserved connections: see borrow.
 	overdrawn atomic.Bool
+
+	// These count the transactions that clients began, and the statements that
+	// wrote in several steps, by how they ended.
+	Commits, TwoPhaseCommits, Rollbacks atomic.Uint64
 }
+
+// Book returns the ledgers, which know the branches in doubt.
+func (c *Coordinator) Book() *ledger.Book { return c.book }
 
 // NewCoordinator returns a coordinator that has yet to Start.
 func NewCoordinator(cfg *config.Config, hosts backend.Hosts, log *slog.Logger) *Coordinator {

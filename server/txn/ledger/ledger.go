@@ -53,8 +53,9 @@ type host struct {
 
 	loading reactor.Mutex
 	loaded  atomic.Pointer[loaded]
-	stale   atomic.Bool // its recovery is to load again
-	hurried atomic.Bool // somebody waits for recovery here
+	stale   atomic.Bool                      // its recovery is to load again
+	hurried atomic.Bool                      // somebody waits for recovery here
+	doubts  atomic.Pointer[map[string]Doubt] // by xid
 }
 
 // loaded is the result of a load.
@@ -73,6 +74,8 @@ type Book struct {
 	log      *slog.Logger
 	closings closings
 	stopped  atomic.Bool
+
+	committed, rolledBack atomic.Uint64 // by recovery
 }
 
 // NewBook returns the book of the hosts that hold shards. It touches no server.

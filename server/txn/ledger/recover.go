@@ -107,6 +107,7 @@ func (r *recovery) sweep(t *reactor.Task) error {
 		}
 		r.seen[b.xid] = attached
 	}
+	r.publish(before)
 	return unfit
 }
 
@@ -142,15 +143,16 @@ func (r *recovery) finish(t *reactor.Task, b branch, g Global) (attached bool, e
 	} else if err != nil {
 		return false, err
 	}
-	verb := "XA ROLLBACK "
+	verb, count := "XA ROLLBACK ", &r.book.rolledBack
 	if committed {
-		verb = "XA COMMIT "
+		verb, count = "XA COMMIT ", &r.book.committed
 	}
 	_, err = r.host.exec(t, verb+b.xid)
 	switch code := codec.ErrorCode(err); {
 	case code == codec.ErXAERNota: // attached, or just finished by another instance
 		return r.host.connected(t, b.connection), nil
 	case err == nil, code == codec.ErXARBRollback: // MariaDB's word for one that changed nothing
+		count.Add(1)
 		r.book.log.Info("recovered a branch", "host", r.host.name, "xid", b.xid, "committed", committed)
 		return false, nil
 	}
