@@ -245,7 +245,7 @@ func TestEachProblemIsNamedOnce(t *testing.T) {
 		{"#table", "_caracal_t = { global = true }", "reserved"},
 		{"#table", "t = 'id'", "must be a table"},
 		{"#table", "t = { key = 'a', ids = 'time', id_block = 5 }", "remove id_block"},
-		{"#table", "[databases.shop.sequences]\ns = { strat = 5 }", `did you mean "start"?`},
+		{"#table", "[databases.shop.sequences]\ns = { starts = 5 }", `did you mean "start"?`},
 		{"#table", "[databases.shop.sequences]\ns = {}\nS = {}", "in another case"},
 		{"#table", "t = {}", "c.toml:17: databases.shop.tables.t.key: is missing"},
 		{"#table", "t = { key = 'a', rul = 'mod' }", `c.toml:17: databases.shop.tables.t.rul: unknown key; did you mean "rule"?`},

@@ -21,7 +21,7 @@ func TestMergesDoNotAllocate(t *testing.T) {
 	c.Kill()
 	cfg, err := config.Load(c.ConfigPath)
 	harness.Must(t, err)
-	proxy, err := server.Start(cfg, slog.New(slog.DiscardHandler))
+	proxy, err := server.Start(cfg, slog.New(slog.DiscardHandler), server.Options{})
 	harness.Must(t, err)
 	t.Cleanup(func() { harness.Must(t, proxy.Stop()) })
 	socket, err := net.Dial("tcp", c.Addr)
