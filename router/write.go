@@ -83,6 +83,9 @@ func (b *builder) checkAssignments(s *resolve.Source, in *Insert) {
 				return
 			}
 		case !target.Places() && !column.AutoIncrement, b.isOwnValue(target, a.Value):
+		case b.a.Tree.Rows != nil && !target.IsKey() && t.IsParentColumn(column):
+			b.refuse("ON DUPLICATE KEY UPDATE changes %s.%s, by which child rows find their shard; use an UPDATE", t.Name, column.Name)
+			return
 		case b.a.Tree.Rows != nil:
 			in.NewKey, in.NewID = in.NewKey || target.IsKey(), in.NewID || column.AutoIncrement
 		case s.Kind == resolve.Sharded && prune.IsConstant(b.a, a.Value):

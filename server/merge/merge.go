@@ -180,11 +180,7 @@ func (m *Merger) release(r *run) {
 }
 
 func shapeOf(j *session.Job, route router.Route) *shape {
-	zone := j.Setting("time_zone")
-	if zone == "SYSTEM" {
-		zone = j.Setting("system_time_zone")
-	}
-	settings := merging.Settings{FixedZone: zone == "UTC" || strings.Contains(zone, ":")}
+	settings := merging.Settings{FixedZone: j.FixedZone()}
 	settings.MaxSortLength, _ = strconv.Atoi(j.Setting("max_sort_length")) // 0 declines all that depends on it
 	s, _ := j.Plan.Extension.(*shape)
 	if s == nil || s.settings != settings {

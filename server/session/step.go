@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
@@ -206,4 +207,13 @@ func (j *Job) Describe(step *Step) (*backend.Definition, error) {
 		}
 	}
 	return definition, nil
+}
+
+// FixedZone reports whether the time zone is certain never to change its offset.
+func (j *Job) FixedZone() bool {
+	zone := j.Setting("time_zone")
+	if zone == "SYSTEM" {
+		zone = j.Setting("system_time_zone")
+	}
+	return zone == "UTC" || strings.Contains(zone, ":")
 }

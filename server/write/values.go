@@ -2,6 +2,7 @@ package write
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -49,13 +50,22 @@ func (c *capture) Row(_ *reactor.Task, payload []byte) error {
 // query runs a plan's SELECT. Its rows are binary, since the text of a FLOAT is
 // rounded, and its strings are in their own character sets.
 func query(j *session.Job, q writeplan.Query, onRow func([]codec.Column, [][]byte) error) error {
-	sub, err := j.Sub(q.SQL, q.Params, &capture{onRow: onRow})
+	out, times := capture{onRow: onRow}, localTimes{}
+	if !j.FixedZone() {
+		out.onRow = func(columns []codec.Column, cells [][]byte) error {
+			return cmp.Or(times.note(columns, cells), onRow(columns, cells))
+		}
+	}
+	sub, err := j.Sub(q.SQL, q.Params, &out)
 	if err != nil {
 		return err
 	}
 	sub.Binary, sub.Overlay = true, j.ConnState().With(map[string]string{"character_set_results": "NULL"})
 	before := len(j.Warnings.List)
 	if err := sub.Execute(); err != nil {
+		return err
+	}
+	if err := times.check(j); err != nil {
 		return err
 	}
 	dropAboutText(j.Warnings, before)
