@@ -22,7 +22,7 @@ type Step struct {
 	Params     []any // as wire.Params takes them
 	Connection int   // counted from 0
 	Reconnect  bool
-	// AnyWidth lets an integer that is not a table's column have another width. A
+	// AnyWidth lets an integer or BLOB that is not a table's column have another width. A
 	// server picks that by its plan, so it changes with an index or with the data.
 	AnyWidth bool
 }

@@ -90,11 +90,17 @@ func judgeResult(step Step, got, want wire.Result) (Verdict, string) {
 	return Same, ""
 }
 
-// widen makes a BIGINT of each computed integer whose width differs.
+// widen gives one type to each computed integer or BLOB whose width differs.
 func widen(got, want *wire.Result) {
 	for i, need := range want.Columns {
-		if have := got.Columns[i]; have.Type == need.Type || !have.Type.IsInteger() || !need.Type.IsInteger() ||
-			len(have.OrgTable) > 0 && len(need.OrgTable) > 0 {
+		have := got.Columns[i]
+		if have.Type == need.Type || len(have.OrgTable) > 0 && len(need.OrgTable) > 0 {
+			continue
+		}
+		if min(have.Type, need.Type) >= codec.TypeTinyBlob && max(have.Type, need.Type) <= codec.TypeBlob {
+			got.Columns[i].Type = need.Type
+		}
+		if !have.Type.IsInteger() || !need.Type.IsInteger() {
 			continue
 		}
 		for _, r := range []*wire.Result{got, want} {
