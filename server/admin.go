@@ -88,8 +88,8 @@ func (c *client) report(now reactor.Instant) admin.Client {
 		Charset: s.Variable("character_set_client"), Isolation: s.Characteristics().Isolation,
 		Age: now.Sub(c.loggedIn), Time: now.Sub(c.since), Unsent: c.out.Socket.Unsent(),
 	}
-	if j := c.job; j != nil && j.Plan != nil { // until then, another thread may be scanning the statement
-		report.Shape = stats.Text(&j.Statement)
+	if j := c.job; j != nil && j.Plan != nil {
+		report.Shape = shapeOf(j.Plan).figures.Text
 	}
 	return report
 }

@@ -87,7 +87,7 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.Stats = &shape{uses: w.usesOf(j, plan)}
+	plan.Stats = &shape{uses: w.usesOf(j, plan), figures: stats.NewShape(j.Context.Database, &j.Statement)}
 	if j.Context.Catalog == w.server.Current().Keeper.Catalog() {
 		w.plans.Put(&j.Context, &j.Statement, plan)
 	}

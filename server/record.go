@@ -20,10 +20,10 @@ func (c *client) record(failure error) {
 	}
 	var figures *stats.Shape
 	if j.Plan == nil { // it may not even have been scanned
-		figures = recorder.Shape(nil, j.Context.Database, &scan.Statement{})
+		figures = recorder.List(stats.NewShape(j.Context.Database, &scan.Statement{}))
 	} else {
 		shape := shapeOf(j.Plan)
-		figures = recorder.Shape(shape.figures, j.Context.Database, &j.Statement)
+		figures = recorder.List(shape.figures)
 		shape.figures = figures
 	}
 	recorder.Record(figures, j.Trace, took, code)

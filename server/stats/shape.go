@@ -94,12 +94,14 @@ func (s WaySet) String() string {
 // FanOut returns how many shards a statement used on average.
 func (s *Shape) FanOut() float64 { return float64(s.Shards) / float64(max(s.Statements, 1)) }
 
-// Shape returns where a statement is counted. Keep the answer beside the
-// statement's plan and pass it as known, and the text is not made again.
-func (r *Recorder) Shape(known *Shape, database string, st *scan.Statement) *Shape {
-	if known == nil {
-		known = &Shape{ShapeKey: ShapeKey{database, Text(st)}, Kind: kindOf(st)}
-	}
+// NewShape returns the shape of a statement, to be kept beside its plan.
+func NewShape(database string, st *scan.Statement) *Shape {
+	return &Shape{ShapeKey: ShapeKey{database, textOf(st)}, Kind: kindOf(st)}
+}
+
+// List returns the shape in which a statement is to be counted: the given one,
+// unless the recorder has another of that key. Pass the answer the next time.
+func (r *Recorder) List(known *Shape) *Shape {
 	if known.listed {
 		return known
 	}
@@ -151,9 +153,9 @@ func (all Ranking) Top(n int) (top []*Shape) {
 	return top[:min(n, len(top))]
 }
 
-// Text returns a statement without its values and comments. A list of values
+// textOf returns a statement without its values and comments. A list of values
 // reads the same whatever its length, and so do the rows of an INSERT.
-func Text(st *scan.Statement) string {
+func textOf(st *scan.Statement) string {
 	if len(st.Tokens) == 0 {
 		return "(not planned)"
 	}

@@ -30,23 +30,23 @@ func TestTextHasNoValues(t *testing.T) {
 		"CREATE USER u IDENTIFIED BY 'secret'":                                "ddl: CREATE USER u IDENTIFIED BY ?",
 		"DO " + strings.Repeat("x", 5000):                                     "other: DO " + strings.Repeat("x", maxText-3) + " …",
 	} {
-		if st := scanned(t, sql); fmt.Sprint(kindOf(st), ": ", Text(st)) != want {
-			t.Errorf("%.80s\n got: %v: %s\nwant: %s", sql, kindOf(st), Text(st), want)
+		if st := scanned(t, sql); fmt.Sprint(kindOf(st), ": ", textOf(st)) != want {
+			t.Errorf("%.80s\n got: %v: %s\nwant: %s", sql, kindOf(st), textOf(st), want)
 		}
 	}
 }
 
 func TestShapesAndCodesAreBounded(t *testing.T) {
 	r := NewRecorder(nil)
-	cheap := r.Shape(nil, "d", scanned(t, "SELECT cheap"))
-	r.Record(r.Shape(nil, "d", scanned(t, "SELECT costly")), &Trace{}, time.Hour, 0)
+	cheap := r.List(NewShape("d", scanned(t, "SELECT cheap")))
+	r.Record(r.List(NewShape("d", scanned(t, "SELECT costly"))), &Trace{}, time.Hour, 0)
 	for i := range 3 * maxShapes {
-		r.Record(r.Shape(nil, "d", scanned(t, fmt.Sprint("SELECT c", i))), &Trace{}, time.Millisecond, uint16(i+1))
+		r.Record(r.List(NewShape("d", scanned(t, fmt.Sprint("SELECT c", i)))), &Trace{}, time.Millisecond, uint16(i+1))
 	}
 	if len(r.shapes) > maxShapes || len(r.Errors) > maxCodes+1 || r.Failed() != 3*maxShapes || cheap.listed {
 		t.Errorf("%d shapes, %d codes, %d errors", len(r.shapes), len(r.Errors), r.Failed())
 	}
-	r.Record(r.Shape(cheap, "d", nil), &Trace{}, time.Minute, 0)
+	r.Record(r.List(cheap), &Trace{}, time.Minute, 0)
 	ranking := Ranking{}
 	ranking.Add(r)
 	ranking.Add(r)
