@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
@@ -136,7 +137,12 @@ func (s *Survey) refuseRows(t *reactor.Task) error {
 			if s.resharded == "" {
 				continue // the shard has been found under another name
 			}
-			return s.strands(fmt.Sprintf("%s, and %s may hold rows", s.resharded, name))
+			if host = s.findHost(t, name); host == nil {
+				if !firstMoves && s.allDropped(t) {
+					continue
+				}
+				return s.strands(fmt.Sprintf("%s, and %s may hold rows; keep [hosts.%s] in the file, and Caracal looks there", s.resharded, name, hostName))
+			}
 		}
 		table, err := site{host, database}.firstWithRows(t, func(table string) bool { return firstMoves || s.moving(table) != "" })
 		if table != "" {
@@ -145,6 +151,25 @@ func (s *Survey) refuseRows(t *reactor.Task) error {
 		unheard = cmp.Or(unheard, err)
 	}
 	return unheard
+}
+
+// findHost returns the host that has a former shard's record, although the
+// shard's own host has left the configuration: it may only have been renamed.
+func (s *Survey) findHost(t *reactor.Task, shard string) *backend.Host {
+	_, database, _ := strings.Cut(shard, "/")
+	for _, host := range s.keeper.hosts {
+		l, err := site{host, database}.readLayout(t)
+		if err == nil && l != nil && l.Epoch == s.before.Epoch && slices.Equal(l.Shards, s.before.Shards) && l.Shards[l.Position] == shard {
+			return host
+		}
+	}
+	return nil
+}
+
+// allDropped reports whether no moving table exists. The first shard has the definition of each that does.
+func (s *Survey) allDropped(t *reactor.Task) bool {
+	names, err := s.keeper.site(s.db.config.Shards[0]).tables(t)
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return s.moving(name) != "" })
 }
 
 // refuseUnspread is for shards without a record, whose rows may have been placed

@@ -51,7 +51,13 @@ func Run(ctx context.Context, cfg *config.Config, out, terminal io.Writer) error
 			return err
 		}
 		for _, v.table = range db.Tables() {
-			if v.table.Kind == catalog.Plain || !v.table.Exists {
+			if v.table.Kind == catalog.Plain {
+				continue
+			}
+			if err := v.findStrays(ctx, cfg.Databases[name]); err != nil {
+				return err
+			}
+			if !v.table.Exists {
 				continue
 			}
 			tables++

@@ -192,3 +192,22 @@ func TestShardsMayMoveWithTheirRecord(t *testing.T) {
 	expect(t, app, "SELECT SUM(id) FROM items", "10")
 	fails(t, old, "INSERT INTO items VALUES (11)", codec.ErNotSupportedYet)
 }
+
+func TestRestartWithoutAHost(t *testing.T) {
+	t.Parallel()
+	server := harness.HostA(t)
+	first, second, third := "a/"+harness.NewDatabase(t, server), "/"+harness.NewDatabase(t, server), "/"+harness.NewDatabase(t, server)
+	layout := func(shards ...string) string {
+		return sandbox.HostTOML("a", server.Addr) + "\n" + sandbox.DatabaseTOML(harness.Database, shards, items)
+	}
+	p := harness.StartProxy(t, sandbox.HostTOML("b", server.Addr), layout(first, "b"+second, "b"+third))
+	run(t, dial(t, p, "app"), "CREATE TABLE items (id INT PRIMARY KEY)", "INSERT INTO items VALUES (2)")
+	text, err := os.ReadFile(p.ConfigPath)
+	harness.Must(t, err)
+	fewer := strings.NewReplacer("hosts.b", "hosts.c", `, "b`+third+`"`, "", "b"+second, "c"+second).Replace(string(text))
+	harness.Must(t, errors.Join(p.Terminate(time.Minute), os.WriteFile(p.ConfigPath, []byte(fewer), 0o600)))
+	contains(t, fmt.Sprint(p.Proxy.Restart()), "items has rows in b"+third)
+	harness.Must(t, server.Exec("DELETE FROM "+third[1:]+".items"))
+	harness.Must(t, p.Proxy.Restart())
+	run(t, dial(t, p, "app"), "INSERT INTO items VALUES (2)")
+}

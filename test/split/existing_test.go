@@ -60,7 +60,7 @@ func TestExistingParts(t *testing.T) {
 
 	harness.Exec(t, one.DB, "INSERT INTO t_a (id) VALUES (15)", "ALTER TABLE t_b ADD extra INT")
 	harness.Exec(t, c.Shards[0].DB, "INSERT INTO t (id) VALUES (1)")
-	run(t, c, "verify", 1, one.Name+".t_a", one.Name+".t_b")
+	run(t, c, "verify", 1, one.Name+".t_a", one.Name+".t_b", c.Shards[0].Name+".t: rows are stranded")
 	run(t, c, "check", 1, "`t_b` in shard 1", "column `extra` is extra", "has rows that no client sees")
 
 	harness.Exec(t, db, "DROP TABLE t")
