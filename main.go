@@ -19,7 +19,7 @@ func main() {
 		Short:        "Caracal makes many MySQL servers look like one",
 		SilenceUsage: true,
 	}
-	root.AddCommand(serveCommand(), checkCommand(), locateCommand(), verifyCommand(), versionCommand())
+	root.AddCommand(serveCommand(), checkCommand(), locateCommand(), verifyCommand(), importCommand(), versionCommand())
 	if root.Execute() != nil {
 		os.Exit(1)
 	}

@@ -16,6 +16,9 @@ import (
 // Run runs a planned statement.
 func (w *worker) Run(j *session.Job) error {
 	if j.Plan.Command != nil {
+		if namesNodes(j) {
+			return w.runHinted(j)
+		}
 		return w.runCommand(j)
 	}
 	if !j.Binary && j.Statement.Params > len(j.Binding.Params) {
@@ -67,6 +70,7 @@ func (w *worker) runQuery(j *session.Job, route router.Route) error {
 		if err != nil {
 			return err
 		}
+		sub.Hint = j.Hint
 		return sub.Execute()
 	case router.Unparsed:
 		if err := judgeUnparsed(j, route); err != nil {
@@ -95,6 +99,7 @@ func (w *worker) runCommand(j *session.Job) error {
 		if err != nil {
 			return err
 		}
+		sub.Hint = j.Hint
 		return sub.Execute()
 	case *command.Use:
 		return done(j, j.Use(j.Task, c.Database))

@@ -62,6 +62,8 @@ func (w *worker) explain(j *session.Job, c *command.Explain) error {
 	switch {
 	case err != nil:
 		return err
+	case dataNodes(j, sub, c) != nil:
+		return w.explainNodes(j, sub, route, dataNodes(j, sub, c))
 	case c.Kind == command.ExplainServer:
 		return w.meta.Explain(j, c, sub, route)
 	}
@@ -98,6 +100,7 @@ func explained(j *session.Job, c *command.Explain) (*session.Job, router.Route, 
 		if sub.Plan.Command != nil {
 			return nil, router.Route{}, codec.Refuse("EXPLAIN SHARDS of a %s statement; only queries, INSERT, REPLACE, UPDATE and DELETE have a plan", sub.Statement.Name(0))
 		}
+		sub.Hint = j.Hint
 		route, err := routeOf(sub)
 		if route.Way != router.Expand {
 			return sub, route, err

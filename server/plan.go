@@ -33,6 +33,9 @@ func shapeOf(plan *router.Plan) *shape { return plan.Stats.(*shape) }
 // Plan finds or makes the plan of a scanned statement, against a catalog that
 // can be trusted for it.
 func (w *worker) Plan(j *session.Job) (err error) {
+	if err := readHint(j); err != nil {
+		return err
+	}
 	keeper := j.Cluster.Keeper
 	for attempt := 1; ; attempt++ {
 		j.Context.Catalog = keeper.Catalog()

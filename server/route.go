@@ -5,9 +5,18 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// routeOf returns the route of a planned statement. Where a key is compared with
-// a constant expression, it first has a server say what that is.
+// routeOf returns the route of a planned statement.
 func routeOf(j *session.Job) (router.Route, error) {
+	route, err := routeByKeys(j)
+	if err == nil && namesNodes(j) {
+		return followHint(j, route)
+	}
+	return route, err
+}
+
+// routeByKeys is routeOf without hints. Where a key is compared with
+// a constant expression, it first has a server say what that is.
+func routeByKeys(j *session.Job) (router.Route, error) {
 	route := j.Plan.Route(&j.Binding)
 	if !j.Plan.Computes(route) {
 		return route, nil

@@ -172,6 +172,8 @@ type Database struct {
 	GatherLimit int  // bytes
 	Tables      map[string]*Table
 	Sequences   map[string]*Sequence // by name in lower case
+	// DataNodes has Mycat's name for each shard, if the database comes from it.
+	DataNodes []string
 }
 
 // Shard is a physical database.
@@ -190,6 +192,8 @@ type Table struct {
 	ParentColumn    string // the parent's column that Key refers to
 	RequireShardKey bool
 	IDs             IDs // of its AUTO_INCREMENT column
+	// Sequence, if set, fills that column in the place of the table's own counter.
+	Sequence *Sequence
 	// Shards are the indexes in Database.Shards of those that hold it, in the
 	// rule's order, or nil for all in their own. An unsharded table that lies
 	// elsewhere than on the first shard is Global, with one.
@@ -211,6 +215,8 @@ type Sequence struct {
 	Name     string // in lower case
 	Start    int
 	IDs      IDs
+	// MycatTable, if set, is the database whose table MYCAT_SEQUENCE holds the counter.
+	MycatTable *Shard
 }
 
 // Rule is a way of placing rows by their key.

@@ -19,6 +19,7 @@ type layout struct {
 	hosts  map[string]*Host
 	rules  map[string]Rule
 	owners map[physical]string // the shard that each serves, in words
+	uses   []sequenceUse
 }
 
 // physical identifies a database by its server, since two hosts may name the same one.
@@ -41,6 +42,7 @@ func (l *layout) readDatabase(name string, s *section) *Database {
 	for _, text := range s.requiredList("shards", `["a/shop_0", "a/shop_1"]`) {
 		d.Shards = append(d.Shards, l.readShard(s, text))
 	}
+	d.DataNodes = readDataNodes(s, len(d.Shards))
 	sections := maps.Collect(s.child("tables").children())
 	names := slices.Sorted(maps.Keys(sections))
 	for _, name := range names {
@@ -50,10 +52,12 @@ func (l *layout) readDatabase(name string, s *section) *Database {
 		checkParent(sections[name], d.Tables[name], d.Tables)
 	}
 	// A table that is placed on the first shard alone is as if unlisted.
-	maps.DeleteFunc(d.Tables, func(_ string, t *Table) bool { return t.Global && slices.Equal(t.Shards, []int{0}) && t.IDs == IDs{} })
+	maps.DeleteFunc(d.Tables, func(_ string, t *Table) bool {
+		return t.Global && slices.Equal(t.Shards, []int{0}) && t.IDs == IDs{} && t.Sequence == nil
+	})
 	inheritParts(d, sections)
 	checkPartNames(d, sections)
-	d.Sequences = readSequences(name, s.child("sequences"))
+	d.Sequences = l.readSequences(name, s.child("sequences"))
 	// The child of an unlisted table lives with it on the first shard, as if unlisted itself.
 	for before := -1; before != len(d.Tables); {
 		before = len(d.Tables)
@@ -62,9 +66,10 @@ func (l *layout) readDatabase(name string, s *section) *Database {
 	return d
 }
 
-func readSequences(database string, s *section) (all map[string]*Sequence) {
+func (l *layout) readSequences(database string, s *section) (all map[string]*Sequence) {
 	for name, s := range s.children() {
 		sequence := &Sequence{Database: database, Name: strings.ToLower(name), Start: s.int("start", 1, 1, math.MaxInt), IDs: readIDs(s)}
+		sequence.MycatTable = l.readMycatTable(s)
 		if fault := nameFault(name); fault != "" {
 			s.failName("%s", fault)
 		} else if all[sequence.Name] != nil {
@@ -111,6 +116,7 @@ func (l *layout) readShard(s *section, text string) Shard {
 func (l *layout) readTable(name string, s *section, d *Database) *Table {
 	t := &Table{Name: name, Global: s.bool("global", false), Key: s.text("key"), RequireShardKey: s.bool("require_shard_key", false)}
 	t.IDs, t.Shards, t.Split = readIDs(s), readTableShards(s, d), readSplit(s, name)
+	l.readSequenceUse(s, d, t)
 	rule, parent := s.text("rule"), s.text("parent")
 	if fault := nameFault(name); fault != "" {
 		s.failName("%s", fault)

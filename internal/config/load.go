@@ -52,6 +52,7 @@ func readConfig(root *section) *Config {
 	for name, s := range root.required("databases", "[databases.shop] with shards").children() {
 		c.Databases[name] = layout.readDatabase(name, s)
 	}
+	layout.linkSequences(c.Databases)
 	noteShards(c)
 	for name, s := range root.required("users", "[users.app] with password and databases").children() {
 		c.Users[name] = readUser(name, s, c.Databases)

@@ -19,8 +19,9 @@ func (l *Lexer) comment(i int) (Kind, int) {
 
 func (l *Lexer) blockComment(i int) (Kind, int) {
 	forMariaDB := l.at(i+2) == 'M' && l.at(i+3) == '!'
+	_, forMycat := mycatBody(l.text[i:])
 	switch {
-	case l.at(i+2) == '!':
+	case l.at(i+2) == '!' && !forMycat:
 		return l.executableComment(i, i+3, false)
 	case forMariaDB && l.mode.MariaDB:
 		return l.executableComment(i, i+4, true)
@@ -30,7 +31,7 @@ func (l *Lexer) blockComment(i int) (Kind, int) {
 	switch {
 	case n < 0:
 		return l.fail(i)
-	case forMariaDB:
+	case forMariaDB, forMycat:
 		return l.drop(i, end, false)
 	case l.text[i+2] == '+' && l.takesHint():
 		return Hint, end

@@ -125,6 +125,9 @@ func (s *server) timeZone() string {
 
 func (f *findings) compareUnlisted(dbName string, first, r replica) {
 	for _, t := range r.Tables() {
+		if strings.EqualFold(t.Name, "MYCAT_SEQUENCE") { // sequences with mycat_table do look there
+			continue
+		}
 		if t.Kind == catalog.Plain && r.index > 0 {
 			f.warn("table "+dbName+"."+t.Name, fmt.Sprintf("it is on %v, where Caracal does not look, since it is not listed", r),
 				fmt.Sprintf("list it in [databases.%s.tables], or drop it there", dbName))

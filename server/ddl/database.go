@@ -10,7 +10,7 @@ import (
 
 // database is DDL on a database. Only the configuration makes or removes one.
 func (s *statement) database() error {
-	user, dbName := s.Login.User, s.Values.Database
+	user, dbName := s.Login.User, s.Context.Database
 	if s.ddl.Names != nil {
 		dbName = s.ddl.Names[0].Name.Name
 	}

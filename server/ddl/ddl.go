@@ -192,7 +192,7 @@ func (s *statement) exec(sql []byte) (*backend.Result, error) {
 // current returns the shard whose database is to be the current one while a
 // statement runs on the given shard.
 func (s *statement) current(shard catalog.Shard) catalog.Shard {
-	if own := s.Context.Allowed(s.Values.Database); own != nil && shard.Index == 0 && own.Shards[0].Host == shard.Host {
+	if own := s.Context.Allowed(s.Context.Database); own != nil && shard.Index == 0 && own.Shards[0].Host == shard.Host {
 		return own.Shards[0]
 	}
 	return shard

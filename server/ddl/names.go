@@ -41,7 +41,7 @@ func (n name) changes(c *command.DDL) bool {
 
 // find checks a name, and that the user has the rights to it.
 func find(j *session.Job, n command.Name, verb string, rights config.Rights) (*catalog.Database, error) {
-	user, dbName := j.Login.User, cmp.Or(n.Database, j.Values.Database)
+	user, dbName := j.Login.User, cmp.Or(n.Database, j.Context.Database)
 	if dbName == "" {
 		return nil, codec.Errorf(codec.ErNoDB, "No database selected")
 	}

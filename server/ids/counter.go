@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -41,6 +42,11 @@ type counter struct {
 	limit uint64
 	// floor returns the least value that the row may have.
 	floor func(*reactor.Task) (uint64, error)
+	// mycat, if set, takes the place of the row.
+	mycat *mycatRow
+	// sequence, if set, gives a table its ids, once it is past the table's floor.
+	sequence *config.Sequence
+	floored  atomic.Bool
 
 	// turn is held while the row is changed, and guards the next two.
 	turn   reactor.Mutex
@@ -84,7 +90,9 @@ func (c *counter) serve(t *reactor.Task, r *request) error {
 	err := c.turn.Lock(t, reactor.After(patience))
 	if err == nil {
 		defer c.turn.Unlock(t)
-		if batch := c.batchWith(r); batch != nil {
+		if c.mycat != nil {
+			err = c.advanceMycat(t, r)
+		} else if batch := c.batchWith(r); batch != nil {
 			err = c.advance(t, batch)
 		}
 	}
@@ -96,7 +104,11 @@ func (c *counter) serve(t *reactor.Task, r *request) error {
 		if t.Err() != nil {
 			return t.Err()
 		}
-		return codec.Errorf(codec.ErAutoincReadFailed, "Failed to advance the counter of %s %s.%s in %s: %v", c.kind, c.database, c.name, counters.Name, err)
+		store := counters.Name
+		if c.mycat != nil {
+			store = "MYCAT_SEQUENCE"
+		}
+		return codec.Errorf(codec.ErAutoincReadFailed, "Failed to advance the counter of %s %s.%s in %s: %v", c.kind, c.database, c.name, store, err)
 	}
 	return nil
 }

@@ -6,9 +6,11 @@
 package ids
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -62,22 +64,48 @@ func (s Spacing) After(n uint64) uint64 {
 type Range struct{ First, Last uint64 }
 
 // Generate reserves count ids of a table, all higher than above. It gives fewer
-// at the end of the column's range.
+// at the end of the column's range, or of a block from Mycat's table.
 func (s *Source) Generate(t *reactor.Task, table *catalog.Table, above, count uint64, spacing Spacing) (Range, error) {
 	c := s.ofTable(table)
+	if c.sequence != nil {
+		return s.lend(t, c, &request{above: above, count: count, spacing: spacing})
+	}
 	if c.Time && c.limit < math.MaxInt64 {
 		return Range{}, codec.Refuse(`time-based ids do not fit %s.%s; make it a BIGINT, or remove ids = "time"`, table.Name, table.AutoIncrement().Name)
 	}
 	return c.generate(t, &request{above: above, count: count, spacing: spacing})
 }
 
-// Draw reserves the next count values of a sequence.
+// lend answers a request for a table's ids from the table's sequence.
+func (s *Source) lend(t *reactor.Task, table *counter, r *request) (Range, error) {
+	if !table.floored.Load() {
+		floor, err := table.floor(t)
+		if err != nil {
+			return Range{}, err
+		}
+		r.above = max(r.above, floor)
+	}
+	got, err := s.ofSequence(table.sequence).generate(t, r)
+	if err != nil || got.First > table.limit {
+		return Range{}, err
+	}
+	table.floored.Store(true)
+	return Range{got.First, min(got.Last, table.limit)}, nil
+}
+
+// Draw reserves up to count of a sequence's next values.
 func (s *Source) Draw(t *reactor.Task, sequence *config.Sequence, count uint64) (Range, error) {
-	c := s.find(key{sequence.Database, kindSequence, sequence.Name}, nil, func(c *counter) {
+	return s.ofSequence(sequence).generate(t, &request{count: count, spacing: Spacing{1, 1}})
+}
+
+func (s *Source) ofSequence(sequence *config.Sequence) *counter {
+	return s.find(key{sequence.Database, kindSequence, sequence.Name}, nil, func(c *counter) {
 		c.IDs, c.limit = sequence.IDs, math.MaxInt64
 		c.floor = func(*reactor.Task) (uint64, error) { return uint64(sequence.Start - 1), nil }
+		if at := sequence.MycatTable; at != nil {
+			c.mycat = &mycatRow{s.hosts[at.Host], quote(at.Database), fmt.Sprintf("_utf8mb4 X'%x'", strings.ToUpper(sequence.Name))}
+		}
 	})
-	return c.generate(t, &request{count: count, spacing: Spacing{1, 1}})
 }
 
 // Next returns the id that SHOW CREATE TABLE is to show: the lowest that the
@@ -111,6 +139,9 @@ func (s *Source) Forget(t *reactor.Task, database, table string) error {
 // costs no round trip if the counter is known to be past it.
 func (s *Source) Pass(t *reactor.Task, table *catalog.Table, id uint64) error {
 	c := s.ofTable(table)
+	if c.sequence != nil {
+		c = s.ofSequence(c.sequence)
+	}
 	if c.covers(id) {
 		return nil
 	}
@@ -146,7 +177,7 @@ func (s *Source) ofTable(table *catalog.Table) *counter {
 	return s.find(key{table.Database.Name, kindTable, table.Name}, table, func(c *counter) {
 		for name, listed := range s.config.Databases[table.Database.Name].Tables {
 			if table.Database.Table(name) == table {
-				c.IDs = listed.IDs
+				c.IDs, c.sequence = listed.IDs, listed.Sequence
 			}
 		}
 		c.limit, c.floor = Limit(table.AutoIncrement()), func(t *reactor.Task) (uint64, error) { return s.highest(t, table) }

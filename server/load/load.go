@@ -156,7 +156,7 @@ func tableOf(probe *session.Job) (*catalog.Table, error) {
 	case s.Table != nil && s.Table.Exists:
 		return s.Table, nil
 	default:
-		return nil, codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", cmp.Or(s.Node.Name.Database, probe.Values.Database), s.Node.Name.Table)
+		return nil, codec.Errorf(codec.ErNoSuchTable, "Table '%s.%s' doesn't exist", cmp.Or(s.Node.Name.Database, probe.Context.Database), s.Node.Name.Table)
 	}
 }
 
@@ -186,7 +186,7 @@ func (l *load) checkStoredCode(probe *session.Job, table *catalog.Table) error {
 // askServer learns the file's character set, and the statement's time.
 func (l *load) askServer(probe *session.Job) error {
 	collation, name := "", ""
-	if db := l.Context.Allowed(l.Values.Database); l.command.Charset == 0 && db != nil {
+	if db := l.Context.Allowed(l.Context.Database); l.command.Charset == 0 && db != nil {
 		name, collation = db.Charset, db.Collation
 	} else if l.command.Charset == 0 {
 		name, collation = l.Variable("character_set_server"), l.Variable("collation_server")

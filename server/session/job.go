@@ -39,6 +39,8 @@ type Job struct {
 	Context   router.Context
 	Plan      *router.Plan
 	Binding   router.Binding
+	// Hint is the Mycat hint that the statement is to follow.
+	Hint scan.MycatHint
 	// Binary says that the statement was prepared, so that its rows must be binary.
 	Binary bool
 	// More says that another statement follows in the same packet.
@@ -84,7 +86,7 @@ func (j *Job) Start(t *reactor.Task, s *Session, out Output) {
 	j.Context = router.Context{Database: s.Values.Database, User: s.Login.User, Temporary: s.Temporary}
 	j.Binding.Statement, j.Binding.Session = &j.Statement, &s.Values
 	j.Binding.Params, j.Binding.Computed, j.Binding.Inline, j.Binding.Slots = nil, nil, false, j.Binding.Slots[:0]
-	j.Plan, j.Overlay, j.Binary, j.More = nil, nil, false, false
+	j.Plan, j.Overlay, j.Hint, j.Binary, j.More = nil, nil, scan.MycatHint{}, false, false
 	j.own, j.attempt, j.Trace = attempt{}, &j.own, &j.trace
 	j.trace.Reset()
 	j.warnings, j.Warnings, j.tally = Diagnostics{}, &j.warnings, tally{}

@@ -124,8 +124,16 @@ func (j *Job) replicaRead(host string) (read backend.Read, ok bool) {
 	return read, ok
 }
 
-// hint returns the word in a comment like /* caracal:primary */.
-func (j *Job) hint() []byte { return j.Statement.Directive("caracal:") }
+// hint returns the word in a comment like /* caracal:primary */, or the one that Mycat's db_type means.
+func (j *Job) hint() []byte {
+	switch {
+	case j.Hint.Type != "db_type":
+		return j.Statement.Directive("caracal:")
+	case j.Hint.Value == "slave":
+		return []byte("stale")
+	}
+	return []byte("primary")
+}
 
 // Conn returns the session's connection to a host. It is the session's until
 // Settle or Finish, or for as long as a transaction or a pin holds it.

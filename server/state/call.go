@@ -18,7 +18,13 @@ import (
 const erProcAccessDenied = 1370
 
 // Call runs a procedure, on the first shard of its database.
-func (r *Runner) Call(j *session.Job, c *command.Call) error {
+func (r *Runner) Call(j *session.Job, c *command.Call) error { return r.CallOn(j, c, unchosen) }
+
+const unchosen = -1
+
+// CallOn runs a procedure on the shard that the client has chosen, whose rows
+// alone it is then meant to see.
+func (r *Runner) CallOn(j *session.Job, c *command.Call, shard int) error {
 	db, procedure, err := findProcedure(j, c.Routine)
 	if err != nil {
 		return err
@@ -29,10 +35,10 @@ func (r *Runner) Call(j *session.Job, c *command.Call) error {
 		r.effects.Add(procedure, known)
 	}
 	distributed := len(db.Shards) > 1 && slices.ContainsFunc(db.Tables(), func(t *catalog.Table) bool { return t.Kind != catalog.Plain })
-	if distributed && (known.Opaque || resolve.Reaches(db, procedure.Name)) {
+	if shard == unchosen && distributed && (known.Opaque || resolve.Reaches(db, procedure.Name)) {
 		return codec.Refuse("procedure %s may use a sharded or global table, of which it would see one shard; send its statements from the client", procedure.Name)
 	}
-	step := session.Step{Shard: db.Shards[0], InDatabase: true, Writes: true, Prepared: j.Binary}
+	step := session.Step{Shard: db.Shards[max(shard, 0)], InDatabase: true, Writes: true, Prepared: j.Binary}
 	if err := writeCall(j, c, &step); err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 const (
 	isolation = "transaction_isolation"
 	readOnly  = "transaction_read_only"
+	// mycatXA asks Mycat for two-phase commit, which every transaction here has.
+	mycatXA = "xa"
 
 	maxTimeout     = 365 * 24 * 60 * 60
 	maxTrackedText = 4 << 10
@@ -39,6 +41,7 @@ var domains = map[string]domain{
 	"identity":            {to: 1<<64 - 1},
 	isolation:             {choices: []string{"READ-UNCOMMITTED", "READ-COMMITTED", "REPEATABLE-READ", "SERIALIZABLE"}},
 	readOnly:              onOff,
+	mycatXA:               onOff,
 
 	"session_track_schema":           onOff,
 	"session_track_state_change":     onOff,
@@ -176,6 +179,7 @@ func (all *assignments) addOwn(j *session.Job, a ownAssignment) error {
 
 func (a ownAssignment) apply(j *session.Job) error {
 	switch next := &j.Upcoming; a.name {
+	case mycatXA:
 	case isolation:
 		if next.Isolation = ""; a.next {
 			next.Isolation = strings.ReplaceAll(a.value, "-", " ")

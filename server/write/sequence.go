@@ -55,32 +55,30 @@ func Drawn(j *session.Job, forReal bool) (*session.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	counts, next := map[*config.Sequence]uint64{}, map[*config.Sequence]uint64{}
+	counts, reserved := map[*config.Sequence]uint64{}, map[*config.Sequence]ids.Range{}
 	for _, d := range draws {
 		counts[d.sequence]++
-	}
-	for sequence, count := range counts {
-		if !forReal {
-			break
-		}
-		var got ids.Range
-		if got, err = j.Cluster.IDs.Draw(j.Task, sequence, count); err != nil {
-			return nil, err
-		}
-		if next[sequence] = got.First; got.First == 0 || got.Last-got.First+1 < count {
-			return nil, codec.Errorf(codec.ErAutoincReadFailed, "Sequence %s has run out", sequence.Name)
-		}
 	}
 	var sql []byte
 	text, at := j.Statement.Text, int32(0)
 	for _, d := range draws {
+		own := reserved[d.sequence]
+		if forReal && (own.First == 0 || own.First > own.Last) {
+			if own, err = j.Cluster.IDs.Draw(j.Task, d.sequence, counts[d.sequence]); err != nil {
+				return nil, err
+			}
+			if own.First == 0 {
+				return nil, codec.Errorf(codec.ErAutoincReadFailed, "Sequence %s has run out", d.sequence.Name)
+			}
+		}
 		if sql = append(sql, text[at:d.start]...); d.field {
-			sql = fmt.Appendf(sql, " CAST(%d AS SIGNED) AS ", next[d.sequence])
+			sql = fmt.Appendf(sql, " CAST(%d AS SIGNED) AS ", own.First)
 			sql = scan.AppendQuotedName(sql, text[d.start:d.end], j.Mode)
 		} else {
-			sql = fmt.Appendf(sql, " %d ", next[d.sequence])
+			sql = fmt.Appendf(sql, " %d ", own.First)
 		}
-		next[d.sequence]++
+		reserved[d.sequence] = ids.Range{First: own.First + 1, Last: own.Last}
+		counts[d.sequence]--
 		at = d.end
 	}
 	return j.Sub(append(sql, text[at:]...), j.Binding.Params, nil)
@@ -108,7 +106,7 @@ func findDraws(j *session.Job) (draws []draw, err error) {
 		if !st.TokenIs(ahead.Next(), "value") || !st.TokenIs(ahead.Next(), "for") {
 			continue
 		}
-		database, name, after := j.Values.Database, ahead.Next(), ahead.Next()
+		database, name, after := j.Context.Database, ahead.Next(), ahead.Next()
 		if st.TokenIs(after, ".") {
 			database, name, after = string(st.AppendToken(nil, name)), ahead.Next(), ahead.Next()
 		}
@@ -133,6 +131,12 @@ func findSequence(j *session.Job, database, name string) (*config.Sequence, erro
 		return nil, codec.Errorf(codec.ErNoDB, "No database selected for sequence %s", name)
 	}
 	sequence := j.Cluster.Config.Databases[db.Name].Sequences[strings.ToLower(name)]
+	if own, ok := strings.CutPrefix(strings.ToLower(name), "mycatseq_"); ok && sequence == nil {
+		// Mycat's sequences belong to no table, so any user that writes may draw from them.
+		if sequence = j.Cluster.Config.MycatSequence(db.Name, own); sequence != nil && !j.Login.User.ReadOnly {
+			return sequence, nil
+		}
+	}
 	switch {
 	case sequence == nil:
 		return nil, codec.Errorf(codec.ErNoSuchTable, "Sequence '%s.%s' doesn't exist; declare it under [databases.%[1]s.sequences]", db.Name, name)
