@@ -96,7 +96,7 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 		if slices.ContainsFunc(others, func(t *Target) bool { return t.NewKey >= 0 || t.SetsParent || t.Table == moving.Table }) {
 			return nil, codec.Refuse("an UPDATE of several tables changes more than one thing that places rows; change each in a statement of its own")
 		}
-		c.Targets = append(others, moving)
+		c.Targets = slices.Concat(others, []*Target{moving})
 	}
 	if x.a.Tree.Verb == syntax.Delete {
 		c.Targets = referrersFirst(c.Targets)

@@ -56,8 +56,8 @@ type outcome struct {
 type assignments struct {
 	// onlyNames says that SET NAMES has had the last word on readingKeys.
 	onlyNames bool
-	items []string // for the server
-	keys  []string // to read back after those
+	items     []string // for the server
+	keys      []string // to read back after those
 	// known has the changes that need no server, or that one cannot tell.
 	known map[string]string
 	own   []ownAssignment
