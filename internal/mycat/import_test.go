@@ -151,7 +151,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	_, want := load(t, "testdata/full", latest)
 	for name, convert := range map[string]func(string) (string, error){
 		"BOM and CRLF": func(s string) (string, error) {
-			return "\uFEFF" + strings.ReplaceAll(strings.ReplaceAll(s, "\r", ""), "\n", "\r\n"), nil
+			return unicode.UTF8BOM.NewEncoder().String(strings.ReplaceAll(strings.ReplaceAll(s, "\r", ""), "\n", "\r\n"))
 		},
 		"GBK": func(s string) (string, error) {
 			return simplifiedchinese.GBK.NewEncoder().String(strings.ReplaceAll(s, "UTF-8", "GBK"))

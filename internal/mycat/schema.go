@@ -119,7 +119,7 @@ func (im *importer) readSchemas() (schemas []*schema) {
 		}
 		slices.SortFunc(s.nodes, func(a, b *node) int { return a.rank - b.rank })
 		home := im.findNodes(subject, e.DataNode)
-		s.nodes = append(home, slices.DeleteFunc(slices.Compact(s.nodes), func(n *node) bool { return slices.Contains(home, n) })...)
+		s.nodes = slices.Concat(home, slices.DeleteFunc(slices.Compact(s.nodes), func(n *node) bool { return slices.Contains(home, n) }))
 		if len(s.nodes) == 0 {
 			im.fail("%s: has no dataNode and no table on one; give it a dataNode", subject)
 			continue

@@ -2,11 +2,8 @@ package mycat
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,35 +26,18 @@ type site struct {
 	keys          map[string][]string // by table, in the order of their ids
 }
 
-type setup struct {
-	Version    string            `json:"mycat_version"`
-	Properties map[string]string `json:"properties"`
-	MapFile    string            `json:"map_file"`
-	Shards     int               `json:"shards"`
-	TimeZone   string            `json:"time_zone"`
-	Keys       [][2]any          `json:"keys"`
-}
-
 func newSite(t *testing.T) *site {
 	s := &site{t: t, dir: t.TempDir(), keys: map[string][]string{}}
 	for _, server := range []*sandbox.Server{harness.HostA(t), harness.HostA(t), harness.HostB(t), harness.HostB(t)} {
 		name := harness.NewDatabase(t, server)
 		s.nodes = append(s.nodes, harness.Shard{Server: server, Name: name, DB: harness.Open(t, server.RootDSN(name))})
 	}
-	files, _ := filepath.Glob("../../internal/mycat/testdata/vectors/*.json")
-	for _, file := range files {
-		var vectors struct {
-			Function string
-			Setups   []setup
-		}
-		text, err := os.ReadFile(file)
-		harness.Must(t, err)
-		harness.Must(t, json.Unmarshal(text, &vectors))
-		fitting := slices.DeleteFunc(vectors.Setups, func(u setup) bool {
+	for class, setups := range vectors(t) {
+		fitting := slices.DeleteFunc(setups, func(u setup) bool {
 			return u.Version != "1.6.7.6" || u.TimeZone != "" && u.TimeZone != "Asia/Shanghai"
 		})
 		if u := slices.MinFunc(fitting, func(a, b setup) int { return a.Shards - b.Shards }); u.Shards <= 24 {
-			s.load(vectors.Function, u)
+			s.load(class, u)
 		}
 	}
 	s.loadShop()
@@ -79,22 +59,12 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) write(name, text string) {
-	harness.Must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
-}
+func (s *site) write(name, text string) { write(s.t, s.dir, name, text) }
 
 // load makes a table for a function: on nodes in reverse order, or in sub-tables if it needs more.
 func (s *site) load(class string, u setup) {
 	table := strings.ToLower(class)
-	fmt.Fprintf(&s.rules, `<tableRule name=%q><rule><columns>k</columns><algorithm>%[1]s</algorithm></rule></tableRule>
-		<function name=%[1]q class="io.mycat.route.function.%[1]s">`, class)
-	for name, value := range u.Properties {
-		fmt.Fprintf(&s.rules, `<property name=%q>%s</property>`, name, value)
-	}
-	s.rules.WriteString(`</function>`)
-	if u.MapFile != "" {
-		s.write(cmp.Or(u.Properties["mapFile"], u.Properties["weightMapFile"]), u.MapFile)
-	}
+	s.rules.WriteString(u.install(s.t, s.dir, class))
 	column, plain := "VARCHAR(99) COLLATE utf8mb4_bin", func(key string) bool { return key == strings.TrimSpace(key) }
 	if u.TimeZone != "" {
 		layout := strings.NewReplacer("yyyy", "2006", "MM", "01", "dd", "02", "HH:mm:ss", "15:04:05").Replace(cmp.Or(u.Properties["dateFormat"], "yyyy-MM-dd"))

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/mycat"
 	"github.com/caracal-proxy/caracal/internal/partition"
 	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/test/harness"
 )
 
 // setup is a function with the answers that Mycat's own class gave.
@@ -29,14 +31,29 @@ type setup struct {
 	Lossy      [][]any           `json:"lossy_ranges"`
 }
 
-func TestVectors(t *testing.T) {
-	if files, _ := os.ReadDir("testdata/vectors"); len(files) != len(classes) {
-		t.Errorf("%d files of vectors for %d classes", len(files), len(classes))
+// vectors returns the setups of each of Mycat's classes.
+func vectors(t *testing.T) map[string][]setup {
+	all := map[string][]setup{}
+	files, _ := filepath.Glob("testdata/vectors/*.json")
+	for _, file := range files {
+		var class struct {
+			Function string
+			Setups   []setup
+		}
+		text, err := os.ReadFile(file)
+		harness.Must(t, err)
+		harness.Must(t, json.Unmarshal(text, &class))
+		all[class.Function] = class.Setups
 	}
-	for class := range classes {
-		var vectors struct{ Setups []setup }
-		must(t, json.Unmarshal([]byte(read(t, "testdata/vectors/"+class+".json")), &vectors))
-		for i, s := range vectors.Setups {
+	if len(all) != 19 {
+		t.Fatalf("there are vectors for %d classes", len(all))
+	}
+	return all
+}
+
+func TestVectors(t *testing.T) {
+	for class, setups := range vectors(t) {
+		for i, s := range setups {
 			t.Run(fmt.Sprint(class, i), func(t *testing.T) {
 				rule := s.rule(t, class)
 				s.checkKeys(t, rule)
@@ -46,19 +63,38 @@ func TestVectors(t *testing.T) {
 	}
 }
 
+// install writes the setup's map file, and returns a tableRule and a function that are named as the class.
+func (s *setup) install(t *testing.T, dir, class string) string {
+	rules := fmt.Sprintf(`<tableRule name=%q><rule><columns>k</columns><algorithm>%[1]s</algorithm></rule></tableRule>
+		<function name=%[1]q class="io.mycat.route.function.%[1]s">`, class)
+	for name, value := range s.Properties {
+		rules += fmt.Sprintf(`<property name=%q>%s</property>`, name, value)
+	}
+	if s.MapFile != "" {
+		write(t, dir, cmp.Or(s.Properties["mapFile"], s.Properties["weightMapFile"], "ruledata/"+class+"_shop_T.properties"), s.MapFile)
+	}
+	return rules + `</function>`
+}
+
+func write(t *testing.T, dir, name, text string) {
+	path := filepath.Join(dir, name)
+	harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
+}
+
 // rule imports an installation with one table under the setup's function.
 func (s *setup) rule(t *testing.T, class string) config.Rule {
-	var properties strings.Builder
-	for name, value := range s.Properties {
-		fmt.Fprintf(&properties, `<property name=%q>%s</property>`, name, value)
-	}
-	dir := sample(t, "simple", "rule.xml", "PartitionByMod", class, "rule.xml", `<property name="count">2</property>`, properties.String(),
-		"schema.xml", `dataNode="dn1,dn2" rule`, fmt.Sprintf(`dataNode="dn1" subTables="t$1-%d" rule`, s.Shards))
-	if s.MapFile != "" {
-		write(t, filepath.Join(dir, cmp.Or(s.Properties["mapFile"], s.Properties["weightMapFile"], "ruledata/by-user_shop_ORDERS.properties")), s.MapFile)
-	}
-	cfg, _ := load(t, dir, Options{Version: s.Version, TimeZone: s.TimeZone})
-	return cfg.Databases["shop"].Tables["orders"].Rule
+	dir := t.TempDir()
+	write(t, dir, "rule.xml", `<mycat:rule>`+s.install(t, dir, class)+`</mycat:rule>`)
+	write(t, dir, "server.xml", `<mycat:server><user name="app"><property name="schemas">shop</property></user></mycat:server>`)
+	write(t, dir, "schema.xml", fmt.Sprintf(`<mycat:schema>
+		<schema name="shop"><table name="t" rule=%q dataNode="dn" subTables="t$1-%d"/></schema><dataNode name="dn" dataHost="a" database="d"/>
+		<dataHost name="a"><writeHost url="127.0.0.1:3306" user="app"/></dataHost></mycat:schema>`, class, s.Shards))
+	result, err := mycat.Import(dir, mycat.Options{Version: s.Version, TimeZone: s.TimeZone})
+	harness.Must(t, err)
+	cfg, err := config.Parse("imported.toml", []byte(result.TOML))
+	harness.Must(t, err)
+	return cfg.Databases["shop"].Tables["t"].Rule
 }
 
 func (s *setup) checkKeys(t *testing.T, rule config.Rule) {
