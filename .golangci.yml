@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [clients]
+  build-tags: [clients, packages]
 
 linters:
   default: standard

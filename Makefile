@@ -1,16 +1,46 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 10s
 RACE ?= -race
+PREFIX ?= /usr/local
+BIN = bin
+DIST ?= dist
+ARCHES ?= amd64 arm64
+
+STAMP = -X github.com/caracal-proxy/caracal/internal/version.stamp=$(VERSION)
+BINARY = $(BIN)/caracal
+SHARE = $(DESTDIR)$(PREFIX)/share
 
 # The linter on the PATH if it has this version, and otherwise a copy in bin/.
 LINT_VERSION := 2.12.2
 LINT = $(if $(findstring $(LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,bin/golangci-lint)
 
-.PHONY: build run test clients lint bench fuzz clean
+.PHONY: build install files dist packages run test clients lint bench fuzz clean
 
 # Writes bin/caracal.
 build:
-	CGO_ENABLED=0 go build -ldflags "-X github.com/caracal-proxy/caracal/internal/version.stamp=$(VERSION)" -o bin/caracal .
+	CGO_ENABLED=0 go build -trimpath -ldflags "$(STAMP)" -o $(BIN)/caracal .
+
+# Installs the binary, shell completion, the manual and examples under DESTDIR and PREFIX.
+install: build
+	@$(MAKE) --no-print-directory files
+
+files:
+	install -D -m 755 "$(BINARY)" "$(DESTDIR)$(PREFIX)/bin/caracal"
+	install -D -m 644 -t "$(SHARE)/doc/caracal" LICENSE docs/*.*
+	install -D -m 644 -t "$(SHARE)/doc/caracal/examples" config.toml deploy/caracal.service deploy/haproxy.cfg deploy/grafana.json
+	install -d "$(SHARE)/bash-completion/completions" "$(SHARE)/zsh/site-functions" "$(SHARE)/fish/vendor_completions.d"
+	$(BIN)/caracal completion bash >"$(SHARE)/bash-completion/completions/caracal"
+	$(BIN)/caracal completion zsh >"$(SHARE)/zsh/site-functions/_caracal"
+	$(BIN)/caracal completion fish >"$(SHARE)/fish/vendor_completions.d/caracal.fish"
+
+# Writes a static archive and a .deb for each of ARCHES into DIST.
+dist: build
+	mkdir -p "$(DIST)"
+	for arch in $(ARCHES); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -ldflags "-s -w $(STAMP)" -o $(BIN)/caracal-$$arch . && \
+		deploy/dist.sh "$(VERSION)" $$arch $(BIN) "$(DIST)" || exit 1; \
+	done
+	cd "$(DIST)" && sha256sum *.tar.gz *.deb >SHA256SUMS
 
 # Serves a sample shop from two throwaway servers, until Ctrl-C.
 run: build
@@ -25,6 +55,10 @@ test:
 # Lints and runs the programs in test/clients, each of which uses a real driver.
 clients:
 	go test -tags clients -count=1 -parallel 3 $(TESTFLAGS) ./test/clients
+
+# Installs each kind of package in a temporary root, and serves a query with it.
+packages:
+	go test -tags packages -count=1 $(TESTFLAGS) ./test/packages
 
 lint:
 	@test $(LINT) = golangci-lint || $(LINT) version --short 2>/dev/null | grep -qF $(LINT_VERSION) || \
@@ -44,4 +78,4 @@ fuzz:
 	done
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -147,6 +147,7 @@ func TestNode(t *testing.T) {
 	work := t.TempDir()
 	harness.Must(t, os.CopyFS(work, os.DirFS("node")))
 	harness.Must(t, os.Symlink(filepath.Join(dir, "node_modules"), filepath.Join(work, "node_modules")))
+	harness.Must(t, os.CopyFS(filepath.Join(work, "page"), os.DirFS("../../server/admin/page"))) // the status page's script is linted too
 	run(t, work, npm, "run", "lint")
 	newShop(t).serve(t, work, "node", "shop.js")
 }

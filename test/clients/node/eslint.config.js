@@ -1,3 +1,4 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended];
+// tsc knows the browser's globals, and finds undefined names there.
+export default [js.configs.recommended, { files: ["page/*.js"], rules: { "no-undef": "off" } }];
