@@ -17,7 +17,7 @@ require (
 	golang.org/x/text v0.40.0
 )
 
-require golang.org/x/net v0.57.0 // indirect
+require golang.org/x/net v0.57.0
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
@@ -37,7 +37,7 @@ require (
 	github.com/pingcap/failpoint v0.0.0-20240528011301-b51a646c7c86 // indirect
 	github.com/pingcap/log v1.1.0 // indirect
 	github.com/pires/go-proxyproto v0.15.0
-	github.com/prometheus/client_golang v1.24.1 // indirect
+	github.com/prometheus/client_golang v1.24.1
 	github.com/prometheus/client_model v0.6.2 // indirect
 	github.com/prometheus/common v0.70.1 // indirect
 	github.com/prometheus/procfs v0.21.1 // indirect

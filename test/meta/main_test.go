@@ -75,7 +75,7 @@ func TestSite(t *testing.T) {
 }
 
 func (s *site) login(user, database string) wire.Config {
-	login := s.Login(0)
+	login := s.Login(codec.CapLocalFiles)
 	login.User, login.Database = user, database
 	return login
 }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"testing"
+	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
@@ -50,6 +51,7 @@ func TestRelayDoesNotAllocate(t *testing.T) {
 			harness.Must(t, err)
 			t.Cleanup(conn.Close)
 			packets[i], _ = codec.AppendPacket(nil, run.command(conn), 0)
+			harness.Must(t, sockets[i].SetDeadline(time.Now().Add(5*time.Minute)))
 		}
 		reply := make([]byte, 4096)
 		round := func() {
