@@ -64,7 +64,8 @@ func TestOneHostNeedsNothing(t *testing.T) {
 		t.Errorf("\n got: %s\nwant: %s", sent[0], want)
 	}
 	for _, shard := range c.Shards {
-		wantRows(t, shard.DB, "SHOW TABLES LIKE '\\_caracal\\_%\\_v1'", "[]")
+		wantRows(t, shard.DB, "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND "+
+			"table_name IN ('_caracal_ledger_v1', '_caracal_decisions_v1', '_caracal_waits_v1')", "[]")
 	}
 }
 
