@@ -45,7 +45,6 @@ func (s *Socket) StartTLS(t *Task, side func(net.Conn, *tls.Config) *tls.Conn, c
 // Encrypted reports whether StartTLS was called.
 func (s *Socket) Encrypted() bool { return s.tls != nil }
 
-// decrypt appends to dst the plain text that data completes.
 // Cipher returns the cipher suite and the version of TLS, as MySQL spells the
 // latter. Both are empty on a plain socket.
 func (s *Socket) Cipher() (suite, version string) {
@@ -56,6 +55,7 @@ func (s *Socket) Cipher() (suite, version string) {
 	return tls.CipherSuiteName(state.CipherSuite), strings.Replace(tls.VersionName(state.Version), " ", "v", 1)
 }
 
+// decrypt appends to dst the plain text that data completes.
 func (l *tlsLayer) decrypt(dst, data []byte) ([]byte, error) {
 	if l.handshaker != nil {
 		l.wire = append(l.wire, data...)
