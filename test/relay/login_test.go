@@ -122,7 +122,7 @@ func TestStrangersGetLittle(t *testing.T) {
 }
 
 func TestClientLimits(t *testing.T) {
-	c := harness.NewCluster(t, harness.Options{Config: "server = { max_clients = 1, max_packet = '1MiB', idle_timeout = '1s' }"})
+	c := harness.NewCluster(t, harness.Options{Config: "server = { max_clients = 1, max_packet = '1MiB' }"})
 	conn := harness.Dial(t, c.Login(0))
 	if _, err := tryLogin(c.Login(0)); codec.ErrorCode(err) != codec.ErConCount {
 		t.Errorf("one client too many: %v", err)
@@ -130,7 +130,11 @@ func TestClientLimits(t *testing.T) {
 	if _, err := conn.Exec("SELECT '" + strings.Repeat("x", 20<<20) + "'"); codec.ErrorCode(err) != codec.ErNetPacketTooLarge {
 		t.Errorf("a packet over the limit: %v", err)
 	}
-	harness.Eventually(t, func() (err error) { conn, err = wire.Dial(c.Login(0)); return err })
+	harness.Eventually(t, func() error { _, err := tryLogin(c.Login(0)); return err })
+}
+
+func TestIdleClientIsToldWhyItIsDropped(t *testing.T) {
+	conn := harness.Dial(t, harness.NewCluster(t, harness.Options{Config: "server.idle_timeout = '200ms'"}).Login(0))
 	payload, _, err := conn.ReadPacket()
 	harness.Must(t, err)
 	if farewell, _ := codec.ParseErr(payload); farewell == nil || farewell.Code != codec.ErClientInteractionTimeout {
