@@ -132,15 +132,21 @@ func (s *Session) startVariables() error {
 	}
 	return s.Change(map[string]string{
 		"character_set_client":  TextConstant(collation.Charset),
-		"character_set_results": ResultsConstant(collation),
+		"character_set_results": s.ResultsConstant(collation),
 		"collation_connection":  TextConstant(collation.Name),
 		"sql_mode":              TextConstant(sqlMode),
 	})
 }
 
 // ResultsConstant is the character_set_results under which columns are described
-// with a collation. A charset's name would stand for its default one.
-func ResultsConstant(collation codec.Collation) string { return strconv.Itoa(int(collation.ID)) }
+// with a collation. A charset's name would stand for its default one, but
+// MariaDB takes no other.
+func (s *Session) ResultsConstant(collation codec.Collation) string {
+	if s.Defaults.MariaDB {
+		return TextConstant(collation.Charset)
+	}
+	return strconv.Itoa(int(collation.ID))
+}
 
 // Home returns the database whose first shard runs statements that name no table.
 func (s *Session) Home() string {

@@ -216,7 +216,7 @@ func (r *Runner) check(j *session.Job, all *assignments) (map[string]string, err
 	changes, err := j.ReadBack(conn, keys)
 	if err == nil {
 		if c, known := codec.CollationByName(session.Decode(changes["collation_connection"]).Text); known && all.onlyNames {
-			changes["character_set_results"] = session.ResultsConstant(c)
+			changes["character_set_results"] = j.ResultsConstant(c)
 		}
 		err = j.Admit(j.State.With(changes))
 	}
