@@ -12,9 +12,8 @@ const (
 	maxBatch    = 32
 	batchBudget = 8 * time.Millisecond  // the expected cost of one batch's statements
 	stallAfter  = 50 * time.Millisecond // without a further reply
-	maxHold     = 5 * time.Millisecond  // of a batch that waits to grow
+	maxHold     = 5 * time.Millisecond  // of a batch that waits to grow, or for all its replies at once
 
-	holdShare    = 2        // see batch.ripe
 	maxSmallSize = 32 << 10 // of one reply
 )
 
@@ -134,11 +133,11 @@ func (b *batch) seal() {
 }
 
 // ripe reports whether the batch is worth its write. Under load a turn brings
-// only a few statements, so a batch grows until it is a fair share of what the
+// only a few statements, so a batch grows until it is as large as what the
 // server is still working on. That costs a statement a fraction of one round
 // trip, and nothing if the server has little to do.
 func (b *batch) ripe() bool {
-	return len(b.requests)*holdShare >= b.pool.batches.sent || len(b.requests) >= maxBatch || b.cost >= batchBudget
+	return len(b.requests) >= b.pool.batches.sent || len(b.requests) >= maxBatch || b.cost >= batchBudget
 }
 
 func (b *batch) hold(t *reactor.Task) {
@@ -175,6 +174,7 @@ func (b *batch) Run(t *reactor.Task) {
 		return
 	}
 	defer c.Release()
+	defer c.socket.Expect(0)
 	if !b.send(t, c) {
 		return
 	}
@@ -245,7 +245,7 @@ func (b *batch) receive(t *reactor.Task, c *Conn, i int) bool {
 		}
 		part, err := c.Poll(seq)
 		if err == nil && part.Kind == codec.PartNone {
-			if err = c.Await(t); err == nil {
+			if err = b.await(t, c, i, size); err == nil {
 				continue
 			}
 		}
@@ -258,12 +258,31 @@ func (b *batch) receive(t *reactor.Task, c *Conn, i int) bool {
 			b.decide(i, returned)
 		}
 		if c.Done() {
+			b.shapes[i].saw(size)
 			b.decide(i, answered)
 			return true
 		}
 	}
 	b.shapes[i].demote()
 	return false
+}
+
+// await waits for more of reply i, of which size bytes have been read. A server
+// sends each reply by itself. To be woken once, the batch waits for as many
+// bytes as the replies that are left have always had, or else for maxHold.
+func (b *batch) await(t *reactor.Task, c *Conn, i, size int) error {
+	if left := b.shapes[i:]; len(left) > 2 {
+		expected := -size - len(c.socket.Input())
+		for _, shape := range left {
+			expected += shape.size
+		}
+		c.socket.Expect(expected)
+		if c.Flush(); c.socket.Fill(t, reactor.After(maxHold)) == nil {
+			return nil
+		}
+	}
+	c.socket.Expect(0)
+	return c.Await(t)
 }
 
 func (b *batch) decide(i int, v verdict) {

@@ -19,6 +19,8 @@ type Shape struct {
 	// waiting to every sample, and that is when batching is needed most.
 	cost, least time.Duration
 	samples     int
+
+	size int // of the smallest reply, without some of its headers
 }
 
 func (s *Shape) admitted() bool { return s.runs >= probation+s.penalty && s.cost <= batchBudget/2 }
@@ -30,6 +32,13 @@ func (s *Shape) ranAlone(took time.Duration, size int) {
 	}
 	s.runs = min(s.runs+1, probation+maxProbation)
 	s.sample(took)
+	s.saw(size)
+}
+
+func (s *Shape) saw(size int) {
+	if s.size == 0 || size < s.size {
+		s.size = size
+	}
 }
 
 func (s *Shape) sample(took time.Duration) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/panjf2000/gnet/v2"
+	"golang.org/x/sys/unix"
 )
 
 // readAhead is how much unread input a socket takes before it stops reading.
@@ -43,9 +44,10 @@ type Socket struct {
 	held  *os.File  // owns fd while parked, and until attached again
 	tls   *tlsLayer
 
-	in     []byte
-	read   int // how much of in is consumed
-	reader *Task
+	in       []byte
+	read     int // how much of in is consumed
+	reader   *Task
+	heldBack int // see Expect
 
 	out      []byte // queued, not flushed
 	backlog  []byte // flushed, but the kernel had no room
@@ -123,6 +125,15 @@ func (s *Socket) Rest() {
 func (s *Socket) Pause() {
 	if s.state == reading {
 		s.park()
+	}
+}
+
+// Expect has the kernel keep input to itself until n bytes have come, or the
+// peer has closed. It saves wake-ups when that many are about to come.
+// Expect(0) ends it.
+func (s *Socket) Expect(n int) {
+	if n = max(n, 1) - 1; n != s.heldBack && s.fd >= 0 && unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, n+1) == nil {
+		s.heldBack = n
 	}
 }
 
