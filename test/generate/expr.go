@@ -134,6 +134,9 @@ func (g *Generator) aggregate(s scope) expr {
 		return expr{sql: fmt.Sprintf(g.oneOf("BIT_OR(%s)", "SUM(%s) + COUNT(*)", "COALESCE(MAX(%s), 0)"), pick(g, s.links).sql), kind: sortable}
 	}
 	e := g.definite(s)
+	if e.source != nil && strings.HasSuffix(e.source.definition, "ZEROFILL") {
+		e = pick(g, s.links) // whether MIN and MAX keep the zeros depends on the plan
+	}
 	if e.source != nil && (strings.HasPrefix(e.source.definition, "ENUM") || strings.HasPrefix(e.source.definition, "SET") || e.source.definition == "JSON") {
 		e.kind = opaque // whether the result sorts as text depends on the plan
 	}

@@ -220,8 +220,12 @@ func (g *Generator) finish(b selection) query {
 	var items []string
 	sorted := map[string]bool{}
 	for _, e := range append(g.some(2, func() expr { return pick(g, b.keys) }), b.identity...) {
+		spellings := names[e.sql]
+		if b.option != "DISTINCT " { // MySQL can lose distinct rows if ORDER BY repeats an expression
+			spellings = append(spellings, e.sql)
+		}
 		if !sorted[e.sql] { // MySQL can take the direction of a repeated item for that of the first
-			items, sorted[e.sql] = append(items, pick(g, append(names[e.sql], e.sql))+g.oneOf("", "", " DESC")), true
+			items, sorted[e.sql] = append(items, pick(g, spellings)+g.oneOf("", "", " DESC")), true
 		}
 	}
 	q.sql += " ORDER BY " + strings.Join(items, ", ") + g.limit()
