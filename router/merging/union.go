@@ -94,6 +94,14 @@ func (b *builder) unitable() bool {
 		slices.ContainsFunc(b.st.Tokens[c.Fields.From:c.Fields.To], func(t scan.Token) bool { return t.Kind == scan.Param }) {
 		return false
 	}
+	// MySQL gives YEAR() the type YEAR, in which a union keeps only 1901 to 2155.
+	for _, clause := range []syntax.Span{c.GroupBy, c.OrderBy} {
+		for i := clause.From; i < clause.To; i++ {
+			if b.st.Is(i, "year") && b.st.IsAny(i+1, "(", "from") {
+				return false
+			}
+		}
+	}
 	sorted := len(b.Keys) > 0 || q.Distinct
 	return !slices.ContainsFunc(b.root.Outputs, func(out resolve.Output) bool {
 		column := out.Column

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/caracal-proxy/caracal/router/merging"
+	"github.com/caracal-proxy/caracal/test/conformance"
 	"github.com/caracal-proxy/caracal/test/harness"
 )
 
@@ -69,4 +70,19 @@ func TestRepeatedHour(t *testing.T) {
 		SELECT id, plain FROM moments ORDER BY plain, id;
 		-- ordered
 		SELECT * FROM moments ORDER BY at, id;`)
+}
+
+func TestYearsThatTheTypeYearCannotHold(t *testing.T) {
+	pair := harness.NewPair(t, harness.NewCluster(t, harness.Options{Tables: `era = { key = "id", rule = "mod" }`}))
+	pair.Setup(t, "CREATE TABLE era (id INT PRIMARY KEY, day DATE)",
+		"INSERT INTO era VALUES (1, '9999-01-01'), (2, '2020-01-01'), (3, '1000-01-01'), (4, '3000-01-01'), (5, '1990-01-01'), (6, '1500-01-01')")
+	session := pair.Session()
+	defer session.Close()
+	const query = "SELECT id FROM era ORDER BY YEAR(day), id LIMIT 3"
+	for _, sql := range []string{query, query, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN", query} { // as unions, in the end
+		outcome, err := session.Compare(conformance.Step{SQL: sql, Ordered: true})
+		if harness.Must(t, err); outcome.Verdict != conformance.Same {
+			t.Error(outcome)
+		}
+	}
 }
