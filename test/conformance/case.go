@@ -25,6 +25,9 @@ type Step struct {
 	// AnyWidth lets an integer or BLOB that is not a table's column have another width. A
 	// server picks that by its plan, so it changes with an index or with the data.
 	AnyWidth bool
+	// AnyPlan is for a read. Where the reference contradicts itself under other
+	// settings of its optimizer, either answer counts, and Detail says which it was.
+	AnyPlan bool
 }
 
 // Case is a script that starts on fresh connections and the loaded data.

@@ -48,7 +48,11 @@ func (s *Session) Compare(step Step) (Outcome, error) {
 	case err != nil:
 		return Outcome{}, err
 	case gotErr == nil && wantErr == nil:
-		return Judge(step, got, want), nil
+		outcome := Judge(step, got, want)
+		if outcome.Verdict != Same && step.AnyPlan {
+			return s.tryOtherPlans(step, got, outcome)
+		}
+		return outcome, nil
 	case gotErr == nil:
 		return Outcome{Wrong, step.SQL, fmt.Sprintf("succeeded, want %v", wantErr)}, nil
 	case code != codec.ErrorCode(wantErr):
@@ -56,6 +60,22 @@ func (s *Session) Compare(step Step) (Outcome, error) {
 	default:
 		return Outcome{Verdict: Same, SQL: step.SQL}, nil
 	}
+}
+
+// tryOtherPlans returns the given outcome, unless another plan makes the reference agree with got.
+func (s *Session) tryOtherPlans(step Step, got []wire.Result, outcome Outcome) (Outcome, error) {
+	for _, setting := range []string{"derived_merge=off", "semijoin=off"} {
+		_, setErr := s.reference.run(Step{SQL: "SET optimizer_switch = '" + setting + "'", Connection: step.Connection})
+		want, runErr := s.reference.run(step)
+		_, resetErr := s.reference.run(Step{SQL: "SET optimizer_switch = DEFAULT", Connection: step.Connection})
+		if err := errors.Join(setErr, resetErr); err != nil {
+			return outcome, err
+		}
+		if runErr == nil && Judge(step, got, want).Verdict == Same {
+			return Outcome{Same, step.SQL, "the same only with " + setting}, nil
+		}
+	}
+	return outcome, nil
 }
 
 // check reports whether the reference's answer is the one that the step announces.

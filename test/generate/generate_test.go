@@ -61,6 +61,9 @@ func (t *tally) schema(seed uint64, cluster *harness.Cluster, pair *conformance.
 	compare := func(step conformance.Step) (same bool) {
 		outcome, err := session.Compare(step)
 		if harness.Must(t, err); outcome.Verdict == conformance.Same {
+			if outcome.Detail != "" {
+				t.Logf("-seed %d: %s: %s", seed, outcome.Detail, step.SQL)
+			}
 			return true
 		}
 		t.Errorf("-seed %d, prepared %v %v: %v\n%s", seed, step.Prepared, step.Params, outcome, definitions(setup, step.SQL))

@@ -42,7 +42,7 @@ func (g *Generator) Query() conformance.Step {
 
 // step puts the parameters in the order of the text.
 func (g *Generator) step(sql string, ordered bool) conformance.Step {
-	step := conformance.Step{Ordered: ordered, Prepared: g.prepared, Error: conformance.AnyError, AnyWidth: true}
+	step := conformance.Step{Ordered: ordered, Prepared: g.prepared, Error: conformance.AnyError, AnyWidth: true, AnyPlan: true}
 	for i, part := range strings.Split(sql, marker) {
 		if n, err := strconv.Atoi(part); i%2 == 1 && err == nil {
 			part, step.Params = "?", append(step.Params, g.params[n])
