@@ -13,6 +13,8 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 # The linter on the PATH if it has this version, and otherwise a copy in bin/.
 LINT_VERSION := 2.12.2
 LINT = $(if $(findstring $(LINT_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,bin/golangci-lint)
+# Its cache holds absolute paths, so one that two checkouts share reports on the wrong files.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
 .PHONY: build install files dist packages run test clients lint bench fuzz clean
 
