@@ -19,6 +19,8 @@ require (
 
 require golang.org/x/net v0.57.0
 
+require github.com/yuin/goldmark v1.8.7
+
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/VividCortex/ewma v1.2.0 // indirect
