@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxBatch    = 32
+	maxBatch    = 128
 	batchBudget = 8 * time.Millisecond  // the expected cost of one batch's statements
 	stallAfter  = 50 * time.Millisecond // without a further reply
 	maxHold     = 5 * time.Millisecond  // of a batch that waits to grow, or for all its replies at once
@@ -34,10 +34,13 @@ type Request struct {
 	State    *State
 	Shape    *Shape
 	Sink     Sink
+	// Lookup, if not nil, ends in "IN". With Key in brackets it reads the same
+	// row as SQL, if there is one, with the key as a further column.
+	Lookup []byte
+	Key    int64
 
-	task      *reactor.Task
-	statement *Statement
-	verdict   verdict
+	task    *reactor.Task
+	verdict verdict
 }
 
 type verdict uint8
@@ -62,10 +65,14 @@ type batch struct {
 	holder   *reactor.Task // its task, while that waits for it to grow
 	state    *State
 	requests []*Request // nil where one has left
-	shapes   []*Shape   // of the requests that were sent
+	errands  []errand
 	cost     time.Duration
-	sql      []byte
-	params   []codec.Param // of which only the types are read
+
+	keys   []int64
+	sql    []byte
+	params []codec.Param
+	values [maxKeys][8]byte
+	dealer
 }
 
 // Batch runs r together with the requests that arrive in the same turn of the
@@ -175,76 +182,81 @@ func (b *batch) Run(t *reactor.Task) {
 	}
 	defer c.Release()
 	defer c.socket.Expect(0)
-	if !b.send(t, c) {
+	if b.divide(); !b.prepare(t, c) {
 		return
 	}
-	start := reactor.Now()
-	b.pool.batches.sent += len(b.shapes)
-	for i := 0; c.Pending() > 0; i++ {
+	sent := b.send(c)
+	start, left := reactor.Now(), sent
+	b.pool.batches.sent += sent
+	for i := range b.errands {
 		if !b.receive(t, c, i) {
-			b.pool.batches.answered(len(b.shapes) - i)
+			b.pool.batches.answered(left)
 			return
 		}
-		b.pool.batches.answered(1)
+		left -= len(b.errands[i].requests)
+		b.pool.batches.answered(len(b.errands[i].requests))
 	}
-	if n := len(b.shapes); n > 0 {
-		each := reactor.Now().Sub(start) / time.Duration(n)
-		for _, shape := range b.shapes {
-			shape.sample(each)
-		}
+	each := reactor.Now().Sub(start) / time.Duration(max(len(b.errands), 1))
+	for _, e := range b.errands {
+		e.shape.sample(each / time.Duration(len(e.requests)))
 	}
 }
 
-func (b *batch) send(t *reactor.Task, c *Conn) bool {
-	c.Deadline = reactor.After(stallAfter)
-	for i, r := range b.requests {
-		if r == nil || !r.Prepared {
+// prepare finds the errands' statements, and reports whether the connection is still of use.
+func (b *batch) prepare(t *reactor.Task, c *Conn) bool {
+	for i := range b.errands {
+		e := &b.errands[i]
+		if !e.prepared {
 			continue
 		}
-		shape := r.Shape
-		b.sql = append(b.sql[:0], r.SQL...) // r may leave during the wait
-		b.params = append(b.params[:0], r.Params...)
-		st, err := c.Prepare(t, b.sql, false, b.params)
-		if c.Err() != nil {
-			shape.demote()
-			return false
-		}
-		if b.requests[i] == nil {
+		sql, params := b.statementOf(e) // a request may leave during the wait, and only the types are read
+		if sql == nil {
 			continue
-		}
-		if r.statement = st; err != nil {
-			b.decide(i, returned)
 		}
 		c.Deadline = reactor.After(stallAfter)
-	}
-	for i, r := range b.requests {
-		if r != nil && r.Prepared && r.statement.evicted {
-			b.decide(i, returned)
-		}
-	}
-	b.requests = slices.DeleteFunc(b.requests, func(r *Request) bool { return r == nil })
-	c.pool.batches++
-	c.pool.batched += uint64(len(b.requests))
-	for _, r := range b.requests {
-		if b.shapes = append(b.shapes, r.Shape); r.Prepared {
-			c.Execute(r.statement, r.Params)
-		} else {
-			c.Query(r.SQL)
+		if e.statement, _ = c.Prepare(t, sql, false, params); c.Err() != nil { // a refusal shows when it runs alone
+			e.shape.demote()
+			return false
 		}
 	}
 	return true
 }
 
-// receive reads reply i, and reports whether the connection is still of use.
+// send queues the errands that can be sent, drops the others, and returns how many requests they were made for.
+func (b *batch) send(c *Conn) (requests int) {
+	queued := b.errands[:0]
+	for _, e := range b.errands {
+		switch sql, params := b.statementOf(&e); {
+		case sql == nil, e.prepared && (e.statement == nil || e.statement.evicted):
+			e.decide(returned)
+			continue
+		case e.prepared:
+			c.Execute(e.statement, params)
+		default:
+			c.Query(sql)
+		}
+		queued, requests = append(queued, e), requests+len(e.requests)
+	}
+	b.errands = queued
+	c.pool.batches++
+	c.pool.batched += uint64(requests)
+	return requests
+}
+
+// receive reads the reply to errand i, and reports whether the connection is still of use.
 func (b *batch) receive(t *reactor.Task, c *Conn, i int) bool {
+	e := &b.errands[i]
 	c.Deadline = reactor.After(stallAfter)
-	for size := 0; size <= maxSmallSize; {
-		r, seq := b.requests[i], byte(0)
-		if r != nil {
+	for size, limit := 0, maxSmallSize*len(e.requests); size <= limit; {
+		var seq byte
+		if r := e.requests[0]; r != nil {
 			seq = r.Sink.Seq()
 		}
-		part, err := c.Poll(seq)
+		part, err := c.poll(seq, e.keys != nil)
 		if err == nil && part.Kind == codec.PartNone {
+			if size+c.Buffered() > limit {
+				break
+			}
 			if err = b.await(t, c, i, size); err == nil {
 				continue
 			}
@@ -253,17 +265,17 @@ func (b *batch) receive(t *reactor.Task, c *Conn, i int) bool {
 			break
 		}
 		size += len(part.Payload)
-		if r != nil && (part.Kind == codec.PartErr || part.Warnings > 0 || r.Sink.Take(part) != nil) {
-			b.shapes[i].stumble()
-			b.decide(i, returned)
+		if e.first() != nil && (part.Kind == codec.PartErr || part.Warnings > 0 || b.deal(e, part) != nil) {
+			e.shape.stumble()
+			e.decide(returned)
 		}
 		if c.Done() {
-			b.shapes[i].saw(size)
-			b.decide(i, answered)
+			e.shape.saw(size)
+			e.decide(answered)
 			return true
 		}
 	}
-	b.shapes[i].demote()
+	e.shape.demote()
 	return false
 }
 
@@ -271,10 +283,10 @@ func (b *batch) receive(t *reactor.Task, c *Conn, i int) bool {
 // sends each reply by itself. To be woken once, the batch waits for as many
 // bytes as the replies that are left have always had, or else for maxHold.
 func (b *batch) await(t *reactor.Task, c *Conn, i, size int) error {
-	if left := b.shapes[i:]; len(left) > 2 {
+	if left := b.errands[i:]; len(left) > 2 {
 		expected := -size - len(c.socket.Input())
-		for _, shape := range left {
-			expected += shape.size
+		for _, e := range left {
+			expected += e.shape.size
 		}
 		c.socket.Expect(expected)
 		if c.Flush(); c.socket.Fill(t, reactor.After(maxHold)) == nil {
@@ -285,20 +297,11 @@ func (b *batch) await(t *reactor.Task, c *Conn, i, size int) error {
 	return c.Await(t)
 }
 
-func (b *batch) decide(i int, v verdict) {
-	if r := b.requests[i]; r != nil {
-		b.requests[i], r.verdict = nil, v
-		r.task.Wake()
-	}
-}
-
 func (b *batch) finish() {
 	b.seal()
-	for i := range b.requests {
-		b.decide(i, returned)
-	}
-	clear(b.shapes)
-	b.requests, b.shapes, b.state = b.requests[:0], b.shapes[:0], nil
+	(&errand{requests: b.requests}).decide(returned)
+	clear(b.errands[:cap(b.errands)])
+	b.requests, b.errands, b.state = b.requests[:0], b.errands[:0], nil
 	all := &b.pool.batches
 	all.inFlight--
 	all.finished = append(all.finished, b)

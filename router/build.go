@@ -86,6 +86,7 @@ func (b *builder) build() *codec.Error {
 	b.sql = b.Edits(b.st).Statement()
 	b.NeedsDatabase = b.StoredFunctions || b.Writes && (tree.Targets != nil || tree.Query.From.IsJoin())
 	b.Batchable = b.batchable()
+	b.planLookup()
 	b.Local = together && tree.Rows == nil && b.a.Rows(b.a.Root).Spread == resolve.Partitioned
 	if b.many = b.acrossShards(); !together {
 		if b.many = other(apart); tree.Rows != nil {

@@ -73,6 +73,7 @@ type Plan struct {
 
 	pins    []syntax.Pin
 	sql     *splice.Template
+	lookup  *lookup
 	all     placement.Set
 	filters map[*resolve.Source]*prune.Filter
 

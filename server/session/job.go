@@ -75,6 +75,7 @@ type Job struct {
 	renamed    []byte // a definition in scratch, with its table renamed too
 	definition []byte
 	request    backend.Request
+	lookup     []byte // the request's
 }
 
 // Start makes j ready for a statement of s, whose results go to out.

@@ -35,6 +35,9 @@ func (j *Job) RelayBatched(step *Step, shape *backend.Shape) error {
 	j.host, j.request = step.Shard.Host, backend.Request{
 		SQL: step.SQL, Prepared: step.Prepared, Params: j.paramsOf(step), State: j.ConnState(), Shape: shape, Sink: (*sink)(j),
 	}
+	if sql, key, ok := j.Plan.AppendLookup(j.lookup[:0], &j.Binding, step.Shard.Index); ok && j.Setting("sql_select_limit") != "0" {
+		j.lookup, j.request.Lookup, j.request.Key = sql, sql, key
+	}
 	if pool.Batch(j.Task, &j.request) {
 		if !step.Detached {
 			j.Trace.Touch(step.Shard)
@@ -182,6 +185,9 @@ func (s *sink) Take(part codec.Part) error {
 	case codec.PartRows:
 		j.rows += uint64(part.Rows)
 		j.client.Frames(part)
+	case codec.PartRow:
+		j.rows++
+		j.client.Packet(part.Payload)
 	case codec.PartOK, codec.PartEnd:
 		ok, err := codec.ParseOK(part.Payload)
 		if err != nil {

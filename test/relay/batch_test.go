@@ -69,7 +69,7 @@ func ownReply(conn *wire.Conn, client, round int) error {
 func TestReadsOfManyClientsShareAWrite(t *testing.T) {
 	c := itemCluster(t, harness.Options{Links: true, Config: "server.loops = 1"})
 	// One statement's end, then the next one's header: both were in one read.
-	const sql = "SELECT v FROM item WHERE id = 1"
+	const sql = "SELECT v + 1 FROM item WHERE id = 1"
 	size := len(sql) + len("\x03``.") + len(c.Shards[1].Name)
 	shared := c.Links[0].On(harness.Trigger{Text: "id = 1" + string([]byte{byte(size), 0, 0, 0, 3}), InOneRead: true}, func() {})
 	rounds := load(t, c, 16, func(conn *wire.Conn, _, _ int) error { _, err := conn.Exec(sql); return err })
