@@ -44,6 +44,9 @@ type Session struct {
 	// State is what a connection must be set to; Mode is how it then reads SQL.
 	State *backend.State
 	Mode  scan.Mode
+
+	selectLimit selectLimit
+
 	// Temporary holds the session's temporary tables.
 	Temporary map[config.TableName]bool
 

@@ -13,6 +13,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/bind"
 	"github.com/caracal-proxy/caracal/router/placement"
 	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/txn"
 )
 
@@ -110,8 +111,18 @@ func (s *Session) Number(name string) uint64 { return number(s.Variable(name)) }
 
 // SelectLimit returns sql_select_limit, and whether that limits anything.
 func (s *Session) SelectLimit() (rows uint64, limited bool) {
-	rows = s.Number("sql_select_limit")
-	return rows, rows != math.MaxUint64
+	known := &s.selectLimit
+	if known.state != s.State || known.defaults != s.Defaults {
+		*known = selectLimit{s.State, s.Defaults, s.Number("sql_select_limit")}
+	}
+	return known.rows, known.rows != math.MaxUint64
+}
+
+// selectLimit spares each lookup the search for that variable.
+type selectLimit struct {
+	state    *backend.State
+	defaults *schema.Defaults
+	rows     uint64
 }
 
 // Characteristics returns those of a transaction that asks for none.
