@@ -215,12 +215,6 @@ func parseInteger(text []byte) (magnitude uint64, negative, ok bool) {
 	if negative = len(text) > 0 && text[0] == '-'; negative {
 		text = text[1:]
 	}
-	for _, c := range text {
-		digit := uint64(c - '0')
-		if digit > 9 || magnitude > (math.MaxUint64-digit)/10 {
-			return 0, false, false
-		}
-		magnitude = magnitude*10 + digit
-	}
-	return magnitude, negative && magnitude > 0, len(text) > 0
+	magnitude, ok = codec.ParseDigits(text)
+	return magnitude, negative && magnitude > 0, ok
 }

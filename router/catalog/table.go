@@ -207,3 +207,6 @@ func (t *Table) referenced(c *Column) *Column {
 	}
 	return c
 }
+
+// Distributed reports whether t is a listed table of a database with several shards. It may be nil.
+func (t *Table) Distributed() bool { return t != nil && t.Kind != Plain && len(t.Database.Shards) > 1 }

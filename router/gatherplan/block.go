@@ -437,7 +437,7 @@ func (b *block) rewrite(c *Copy, uses []*syntax.Expr) {
 	stars := map[*syntax.Field][]string{}
 	for _, out := range b.Outputs {
 		if out.Field.Expr == nil {
-			stars[out.Field] = append(stars[out.Field], held(out.Column)+"AS "+b.quote(out.Column.Definition().Name))
+			stars[out.Field] = append(stars[out.Field], held(out.Column)+"AS "+b.st.Mode.QuoteName(out.Column.Definition().Name))
 		}
 	}
 	// A column's name is seen by the client, and by GROUP BY, HAVING and ORDER BY.
@@ -447,7 +447,7 @@ func (b *block) rewrite(c *Copy, uses []*syntax.Expr) {
 				b.final.Replace(f.Span, splice.Text(strings.Join(stars[f], ",")+" "))
 			} else if f.Expr != nil && !f.HasAlias && slices.Contains(uses, f.Expr.Unwrap()) {
 				e := f.Expr.Unwrap()
-				b.final.Replace(f.Span, splice.Text(held(b.a.Columns[e])+"AS "+b.quote(e.Name.Column)+" "))
+				b.final.Replace(f.Span, splice.Text(held(b.a.Columns[e])+"AS "+b.st.Mode.QuoteName(e.Name.Column)+" "))
 			}
 		}
 	}

@@ -115,7 +115,7 @@ func (p *planner) name(c *Copy, table string) {
 	if p.isHome(c.Database) {
 		shard = c.Database.Shards[0]
 	}
-	c.Table, c.Name = table, p.quote(shard.Database)+"."+p.quote(table)
+	c.Table, c.Name = table, p.st.Mode.QuoteName(shard.Database)+"."+p.st.Mode.QuoteName(table)
 }
 
 // copyTable plans the copy of one table reference. MySQL cannot open a temporary
@@ -170,7 +170,7 @@ func (p *planner) define(c *Copy, table string, columns []*catalog.Column, key [
 	home := p.isHome(c.Database)
 	var fields []string
 	for _, column := range columns {
-		name, form := p.quote(p.catalogText(column.Name)), carry.Of(column)
+		name, form := p.st.Mode.QuoteName(p.catalogText(column.Name)), carry.Of(column)
 		c.names, c.Forms, fields = append(c.names, name), append(c.Forms, form), append(fields, form.Fetch(name))
 		if !home || column.Invisible {
 			c.definitions = append(c.definitions, name+" "+p.catalogText(typeOf(column)))
@@ -178,7 +178,7 @@ func (p *planner) define(c *Copy, table string, columns []*catalog.Column, key [
 	}
 	var parts []string
 	for _, part := range key {
-		if parts = append(parts, p.quote(part.Column.Name)); part.Prefix > 0 {
+		if parts = append(parts, p.st.Mode.QuoteName(part.Column.Name)); part.Prefix > 0 {
 			parts[len(parts)-1] += fmt.Sprintf("(%d)", part.Prefix)
 		}
 	}
@@ -187,7 +187,7 @@ func (p *planner) define(c *Copy, table string, columns []*catalog.Column, key [
 	}
 	switch {
 	case home:
-		c.shape = p.shape(strings.Join(c.names, ","), p.quote(c.Database.Shards[0].Database)+"."+p.quote(table))
+		c.shape = p.shape(strings.Join(c.names, ","), p.st.Mode.QuoteName(c.Database.Shards[0].Database)+"."+p.st.Mode.QuoteName(table))
 	case p.st.Mode.MariaDB: // a selected column goes last
 		c.shape = p.shape("NULL AS "+c.names[len(c.names)-1], "DUAL")
 	}

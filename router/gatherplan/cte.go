@@ -78,7 +78,7 @@ func (p *planner) repeat(cte *syntax.CTE) *splice.Template {
 	e := splice.None(p.a, p.st)
 	e.Replace(cte.Span, splice.Tokens(cte.Span))
 	for i, use := range uses[1:] {
-		name := p.quote(fmt.Sprintf("_caracal_cte%d_%d", len(p.st.Tokens), i+1))
+		name := p.st.Mode.QuoteName(fmt.Sprintf("_caracal_cte%d_%d", len(p.st.Tokens), i+1))
 		for _, s := range append(slices.Clip(own), use) {
 			p.rename(e, s, name)
 		}

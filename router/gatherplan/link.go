@@ -193,7 +193,7 @@ func (p *planner) linkSubquery(c *Copy, s *resolve.Source, term *syntax.Expr) {
 			return
 		}
 		if text, needs, ok := p.standalone(sub); ok {
-			p.addLink(c, target, opIn, keysOf(target.Definition(), p.quote(b.Outputs[0].Name), text+" AS `keys`"), needs)
+			p.addLink(c, target, opIn, keysOf(target.Definition(), p.st.Mode.QuoteName(b.Outputs[0].Name), text+" AS `keys`"), needs)
 		} else if out := b.Outputs[0].Column; out.Source.Block == b {
 			p.linkColumns(c, target, out)
 		}

@@ -151,7 +151,7 @@ func (p *planner) checkReach() {
 	}
 	for _, q := range p.a.Qualified {
 		if columnOrStar := q.Name.Column != "" || p.st.Is(q.Name.To, "."); columnOrStar && q.Database != nil && !p.isHome(q.Database) {
-			p.final.Replace(syntax.Span{From: q.Name.From, To: q.Name.From + 3}, splice.Text(p.quote(q.Name.Table)))
+			p.final.Replace(syntax.Span{From: q.Name.From, To: q.Name.From + 3}, splice.Text(p.st.Mode.QuoteName(q.Name.Table)))
 		}
 	}
 }
@@ -207,11 +207,6 @@ func (p *planner) render(e *splice.Edits, pieces ...splice.Piece) string {
 	return string(e.Template(pieces...).Append(nil, &p.binding, 0))
 }
 
-// quote quotes a name that is in the session's charset.
-func (p *planner) quote(name string) string {
-	return string(scan.AppendQuotedName(nil, name, p.st.Mode))
-}
-
 // catalogText checks that a text from the catalog, which is UTF-8, reads the same in the session.
 func (p *planner) catalogText(text string) string {
 	if p.st.Mode.Charset != scan.UTF8 && strings.ContainsFunc(text, func(c rune) bool { return c > 0x7f }) {
@@ -222,12 +217,12 @@ func (p *planner) catalogText(text string) string {
 
 // columnSQL names a column of a source, as its own FROM clause would.
 func (p *planner) columnSQL(c resolve.Column) string {
-	return p.quote(c.Source.Alias) + "." + p.quote(c.Name)
+	return p.st.Mode.QuoteName(c.Source.Alias) + "." + p.st.Mode.QuoteName(c.Name)
 }
 
 // rename puts another table in the place of a source, under the source's alias.
 func (p *planner) rename(e *splice.Edits, s *resolve.Source, table string) {
-	span, text := s.Node.Span, " "+table+" AS "+p.quote(s.Alias)+" "
+	span, text := s.Node.Span, " "+table+" AS "+p.st.Mode.QuoteName(s.Alias)+" "
 	if p.st.Is(span.From-1, "table") {
 		span.From, text = span.From-1, " SELECT * FROM"+text
 	}

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/router/resolve"
-	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/router/splice"
 	"github.com/caracal-proxy/caracal/router/syntax"
 )
@@ -33,7 +32,7 @@ func (b *builder) identify() {
 	}
 	b.Claim = &Claim{}
 	for _, part := range s.Table.Primary.Parts {
-		name := string(scan.AppendQuotedName(nil, part.Column.Name, b.st.Mode))
+		name := b.st.Mode.QuoteName(part.Column.Name)
 		b.Claim.Columns, b.Claim.Names = append(b.Claim.Columns, b.hide(join(name))), append(b.Claim.Names, name)
 	}
 }

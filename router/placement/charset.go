@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/simplifiedchinese"
+
+	"github.com/caracal-proxy/caracal/codec"
 )
 
 // Charset says how to read the bytes of a string.
@@ -134,7 +136,7 @@ func (c Charset) holds(text []byte) bool {
 		b, err := simplifiedchinese.GBK.NewEncoder().Bytes(text)
 		return err == nil && isGBK(b)
 	default:
-		return isASCII(text)
+		return codec.IsASCII(text)
 	}
 }
 

@@ -129,7 +129,7 @@ func (t *keyType) safeList(values []Value) bool {
 	case classText:
 		// In a list of rows, MySQL may skip the conversion to the column's charset.
 		return !slices.ContainsFunc(values, func(v Value) bool {
-			return v.charset != t.charset && (!v.charset.isUTF8() || !t.charset.isUTF8()) && !isASCII(v.text)
+			return v.charset != t.charset && (!v.charset.isUTF8() || !t.charset.isUTF8()) && !codec.IsASCII(v.text)
 		})
 	default:
 		return true

@@ -3,10 +3,11 @@ package placement
 import (
 	"bytes"
 	"math"
-	"math/bits"
 	"strconv"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/caracal-proxy/caracal/codec"
 )
 
 const (
@@ -40,15 +41,8 @@ func cutSign(b []byte) (rest []byte, neg bool) {
 // parseInteger reads text that is nothing but an integer of up to 64 bits.
 func parseInteger(text []byte) (key, bool) {
 	text, neg := cutSign(text)
-	var mag uint64
-	for _, c := range text {
-		over, tens := bits.Mul64(mag, 10)
-		mag = tens + uint64(c-'0')
-		if !isDigit(c) || over != 0 || mag < tens {
-			return key{}, false
-		}
-	}
-	return key{mag: mag, neg: neg && mag != 0}, len(text) > 0 && len(text) <= maxNumberLength
+	mag, ok := codec.ParseDigits(text)
+	return key{mag: mag, neg: neg && mag != 0}, ok && len(text) <= maxNumberLength
 }
 
 // scanNumber returns the length of the unsigned number that b starts with, and

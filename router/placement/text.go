@@ -3,6 +3,8 @@ package placement
 import (
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/caracal-proxy/caracal/codec"
 )
 
 // text returns a string constant as a key's text. It fails for a character that
@@ -11,7 +13,7 @@ func (t *keyType) text(v Value) ([]byte, bool) {
 	switch {
 	case !v.isString() || v.charset == Unknown:
 		return nil, false
-	case isASCII(v.text):
+	case codec.IsASCII(v.text):
 		return v.text, true
 	case t.class == classBinary:
 		return v.text, v.charset != recoded
@@ -49,13 +51,4 @@ func (t *keyType) assignedText(v Value) ([]byte, bool) {
 		end += size
 	}
 	return text[:end], true
-}
-
-func isASCII(b []byte) bool {
-	for _, c := range b {
-		if c >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -80,16 +79,12 @@ func (r *resolver) table(s *Source) {
 // Legible reports whether a table's name can be compared with those in the
 // catalog and the configuration, which are UTF-8.
 func Legible(name string, mode scan.Mode) bool {
-	return isASCII(name) || mode.Charset == scan.UTF8 && utf8.ValidString(name)
+	return codec.IsASCII(name) || mode.Charset == scan.UTF8 && utf8.ValidString(name)
 }
 
 // ErrIllegible is the answer to a name that is not Legible.
 func ErrIllegible() *codec.Error {
 	return codec.Refuse("a table name that is not ASCII, in a session that does not use UTF-8; run SET NAMES utf8mb4")
-}
-
-func isASCII(s string) bool {
-	return !strings.ContainsFunc(s, func(c rune) bool { return c >= utf8.RuneSelf })
 }
 
 // qualifier records the database in front of a column, a star or a target.

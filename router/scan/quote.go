@@ -89,3 +89,9 @@ func AppendQuotedName[S ~string | ~[]byte](dst []byte, name S, mode Mode) []byte
 func startsPair[S ~string | ~[]byte](s S, i int, charset Charset) bool {
 	return charset.doubleByte() && i+1 < len(s) && charset.pair([]byte{s[i], s[i+1]}, 0)
 }
+
+// QuoteName returns name, which is in the mode's charset, in backquotes.
+func (m Mode) QuoteName(name string) string { return string(AppendQuotedName(nil, name, m)) }
+
+// QuoteName returns name, which is in UTF-8, in backquotes.
+func QuoteName(name string) string { return Mode{}.QuoteName(name) }

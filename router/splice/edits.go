@@ -168,7 +168,7 @@ func (e *Edits) Template(pieces ...Piece) *Template {
 			e.expand(t, p)
 		case database:
 			if p.database != e.database {
-				p = Text(string(scan.AppendQuotedName(nil, p.database.Shards[0].Database, e.st.Mode)) + ".")
+				p = Text(e.st.Mode.QuoteName(p.database.Shards[0].Database) + ".")
 			}
 			fallthrough
 		default:
@@ -227,7 +227,7 @@ func Verbatim() *Template {
 func (e *Edits) Names(name ...string) Piece {
 	quoted := make([]string, len(name))
 	for i, n := range name {
-		quoted[i] = string(scan.AppendQuotedName(nil, n, e.st.Mode))
+		quoted[i] = e.st.Mode.QuoteName(n)
 	}
 	return Text(strings.Join(quoted, ","))
 }

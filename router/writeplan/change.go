@@ -112,7 +112,7 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 func (x *builder) indexOrder(index *catalog.Index) string {
 	var parts []string
 	for _, part := range index.Parts {
-		if parts = append(parts, x.quote(part.Column.Name)); part.Descending {
+		if parts = append(parts, x.st.Mode.QuoteName(part.Column.Name)); part.Descending {
 			parts[len(parts)-1] += " DESC"
 		}
 	}

@@ -32,9 +32,9 @@ type Part struct {
 }
 
 func (x *builder) locator(s *resolve.Source, t *catalog.Table) Locator {
-	qualifier := x.quote(s.Alias) + "."
+	qualifier := x.st.Mode.QuoteName(s.Alias) + "."
 	if name := s.Node.Name; name.Database != "" && s.Node.Alias == "" {
-		qualifier = x.quote(name.Database) + "." + qualifier
+		qualifier = x.st.Mode.QuoteName(name.Database) + "." + qualifier
 	}
 	columns := identifying(t)
 	l := Locator{Key: -1, Keyless: columns == nil}
@@ -45,7 +45,7 @@ func (x *builder) locator(s *resolve.Source, t *catalog.Table) Locator {
 		l.Key = slices.Index(columns, t.Key)
 	}
 	for _, c := range columns {
-		form, name := carry.Of(c), x.quote(c.Name)
+		form, name := carry.Of(c), x.st.Mode.QuoteName(c.Name)
 		part := Part{Form: form, Column: c, Compared: name, fetch: form.Fetch(qualifier + name)}
 		if form == carry.Timestamp { // in the session's zone, an hour can occur twice
 			part.Form, part.Compared = carry.Number, form.Fetch(name)
@@ -76,7 +76,7 @@ func identifying(t *catalog.Table) []*catalog.Column {
 func (x *builder) digest(t *catalog.Table, qualifier string) string {
 	var cells []string
 	for _, c := range t.Columns {
-		value := qualifier + x.quote(c.Name)
+		value := qualifier + x.st.Mode.QuoteName(c.Name)
 		if form := carry.Of(c); form != carry.JSON && form != carry.Bytes {
 			value = form.Fetch(value)
 		}

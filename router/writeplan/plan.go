@@ -100,10 +100,6 @@ func column(t *catalog.Table, name string) *catalog.Column {
 	return nil
 }
 
-func (x *builder) quote(name string) string {
-	return string(scan.AppendQuotedName(nil, name, x.st.Mode))
-}
-
 const shareLock = " LOCK IN SHARE MODE"
 
 // lockSources adds a shared lock to each SELECT but one, inner ones first.
@@ -170,7 +166,7 @@ func (x *builder) selected(v Value) []splice.Piece {
 	text := splice.Tokens(v.expr.Span)
 	switch {
 	case v.expr.Kind == syntax.Default:
-		return []splice.Piece{splice.Text("DEFAULT(" + x.quote(v.Column.Name) + ")")}
+		return []splice.Piece{splice.Text("DEFAULT(" + x.st.Mode.QuoteName(v.Column.Name) + ")")}
 	case v.ToNumber() && x.isQuotient(v.expr):
 		return []splice.Piece{splice.Text("("), text, splice.Text(")" + allDigits)}
 	case v.ToNumber() && (x.isEnum(v.expr) || x.isBitString(v.expr)):

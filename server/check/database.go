@@ -8,6 +8,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // replica is a shard as one server has it.
@@ -44,7 +45,7 @@ func checkDatabase(db *config.Database, servers []*server) (f findings) {
 	for _, r := range replicas[1:] {
 		if r.Collation != first.Collation {
 			f.warn(where, fmt.Sprintf("the default collation of %v is %s, and of %v %s", r, r.Collation, first, first.Collation),
-				fmt.Sprintf("ALTER DATABASE %s COLLATE %s", quote(r.Shards[r.index].Database), first.Collation))
+				fmt.Sprintf("ALTER DATABASE %s COLLATE %s", scan.QuoteName(r.Shards[r.index].Database), first.Collation))
 		}
 		f.compareUnlisted(db.Name, first, r)
 	}
@@ -65,7 +66,7 @@ func (f *findings) compareParts(t *catalog.Table, replicas []replica) *catalog.T
 		for _, r := range replicas {
 			own, at := r.Table(t.Name), r.String()
 			if shard.Index != shard.Base {
-				own, at = r.Part(t.NameOn(shard.Index)), quote(t.NameOn(shard.Index))+" in "+at
+				own, at = r.Part(t.NameOn(shard.Index)), scan.QuoteName(t.NameOn(shard.Index))+" in "+at
 			}
 			switch {
 			case r.index != shard.Base:
@@ -158,19 +159,19 @@ func (f *findings) checkTable(t *catalog.Table) {
 		f.warn(where, "it is listed but does not exist", "run its CREATE TABLE through Caracal, or correct its name in the configuration")
 		return
 	case !strings.EqualFold(t.Engine, "InnoDB"):
-		f.fault(where, "engine "+t.Engine+" cannot roll back a write that fails on another shard", "ALTER TABLE "+quote(t.Name)+" ENGINE = InnoDB")
+		f.fault(where, "engine "+t.Engine+" cannot roll back a write that fails on another shard", "ALTER TABLE "+scan.QuoteName(t.Name)+" ENGINE = InnoDB")
 	}
 	for _, x := range t.Indexes {
 		// Generated ids are unique on all shards.
 		generated := t.AutoIncrement() != nil && x.Covers(t.AutoIncrement())
 		if x.Unique && t.Key != nil && !x.Covers(t.Key) && !generated {
-			f.warn(where, fmt.Sprintf("unique key %s lacks the shard key %s, so it is only enforced within each shard", quote(x.Name), quote(t.KeyName)),
+			f.warn(where, fmt.Sprintf("unique key %s lacks the shard key %s, so it is only enforced within each shard", scan.QuoteName(x.Name), scan.QuoteName(t.KeyName)),
 				"add the shard key to it, or have the application keep its values unique")
 		}
 	}
 	for _, fk := range t.ForeignKeys {
 		if parent := t.Database.Table(fk.RefTable); fk.RefDatabase != "" || parent != nil && !local(t, fk, parent) {
-			f.fault(where, fmt.Sprintf("foreign key %s refers to rows of %s that may lie on another shard", quote(fk.Name), quote(fk.RefTable)),
+			f.fault(where, fmt.Sprintf("foreign key %s refers to rows of %s that may lie on another shard", scan.QuoteName(fk.Name), scan.QuoteName(fk.RefTable)),
 				"drop the key, or make the parent global")
 		}
 	}

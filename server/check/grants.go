@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // grants are the privileges of the backend account and of its active roles.
@@ -32,7 +33,7 @@ func readGrants(ctx context.Context, db *sql.DB) (g grants, _ error) {
 		return g, err
 	}
 	at := strings.LastIndexByte(account, '@')
-	g.account = quote(account[:max(at, 0)]) + "@" + quote(account[at+1:])
+	g.account = scan.QuoteName(account[:max(at, 0)]) + "@" + scan.QuoteName(account[at+1:])
 	rows, err := query(ctx, db, "SHOW GRANTS")
 	for _, row := range rows {
 		if m := grantLine.FindStringSubmatch(string(row[0])); m != nil {
@@ -85,12 +86,12 @@ func (s *server) checkPrivileges(db *config.Database, index int) {
 	held := func(privilege string) bool { return s.grants.has(privilege, name) }
 	vital, useful = slices.DeleteFunc(vital, held), slices.DeleteFunc(useful, held)
 	fix := func(missing []string) string {
-		return fmt.Sprintf("GRANT %s ON %s.* TO %s", list(missing), quote(name), s.grants.account)
+		return fmt.Sprintf("GRANT %s ON %s.* TO %s", list(missing), scan.QuoteName(name), s.grants.account)
 	}
 	if len(vital) > 0 {
-		s.fault(s.String(), fmt.Sprintf("the account lacks %s on %s", list(vital), quote(name)), fix(vital))
+		s.fault(s.String(), fmt.Sprintf("the account lacks %s on %s", list(vital), scan.QuoteName(name)), fix(vital))
 	}
 	if len(useful) > 0 {
-		s.warn(s.String(), fmt.Sprintf("the account lacks %s on %s, so such statements will fail", list(useful), quote(name)), fix(useful))
+		s.warn(s.String(), fmt.Sprintf("the account lacks %s on %s, so such statements will fail", list(useful), scan.QuoteName(name)), fix(useful))
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // checkReplication looks at one of a host's several servers.
@@ -28,8 +29,8 @@ func (s *server) checkReplication(ctx context.Context) error {
 	}
 	for _, name := range s.host.Databases {
 		if !s.grants.has("CREATE", name) {
-			s.fault(where, "the account lacks CREATE on "+quote(name)+", so the host's primary cannot be recorded",
-				fmt.Sprintf("GRANT CREATE ON %s.* TO %s", quote(name), s.grants.account))
+			s.fault(where, "the account lacks CREATE on "+scan.QuoteName(name)+", so the host's primary cannot be recorded",
+				fmt.Sprintf("GRANT CREATE ON %s.* TO %s", scan.QuoteName(name), s.grants.account))
 		}
 	}
 	if bypass = slices.DeleteFunc(bypass, func(privilege string) bool { return !s.grants.has(privilege, "") }); len(bypass) > 0 {

@@ -111,7 +111,7 @@ func (s *server) readShard(ctx context.Context, db *config.Database, index int) 
 		results = append(results, rows)
 	}
 	if len(results[0]) == 0 {
-		s.fault(s.String(), fmt.Sprintf("database %s, shard %d of %s, is missing or hidden from the account", quote(name), index, db.Name), "CREATE DATABASE "+quote(name))
+		s.fault(s.String(), fmt.Sprintf("database %s, shard %d of %s, is missing or hidden from the account", scan.QuoteName(name), index, db.Name), "CREATE DATABASE "+scan.QuoteName(name))
 		return nil
 	}
 	s.shards[name] = catalog.Build(db, results)
@@ -120,10 +120,10 @@ func (s *server) readShard(ctx context.Context, db *config.Database, index int) 
 			return err
 		}
 	}
-	copies, err := query(ctx, s.db, "SHOW TABLES FROM "+quote(name)+" LIKE '"+ddl.ScratchPrefix+"%'")
+	copies, err := query(ctx, s.db, "SHOW TABLES FROM "+scan.QuoteName(name)+" LIKE '"+ddl.ScratchPrefix+"%'")
 	for _, row := range copies {
-		s.warn(s.String(), fmt.Sprintf("%s holds a copy on which an ALTER TABLE was tried", quote(name)),
-			fmt.Sprintf("unless that is still running, DROP TABLE %s.%s", quote(name), row[0]))
+		s.warn(s.String(), fmt.Sprintf("%s holds a copy on which an ALTER TABLE was tried", scan.QuoteName(name)),
+			fmt.Sprintf("unless that is still running, DROP TABLE %s.%s", scan.QuoteName(name), row[0]))
 	}
 	return err
 }
@@ -134,7 +134,7 @@ func (s *server) checkModels(ctx context.Context, db *catalog.Database) error {
 		if !t.Exists || !t.HasModel() {
 			continue
 		}
-		name := quote(db.Shards[0].Database) + "." + quote(t.Name)
+		name := scan.QuoteName(db.Shards[0].Database) + "." + scan.QuoteName(t.Name)
 		rows, err := query(ctx, s.db, "SELECT 1 FROM "+name+" LIMIT 1")
 		if err != nil {
 			return err
@@ -193,8 +193,6 @@ func (s *server) checkXA(ctx context.Context) error {
 	}
 	return err
 }
-
-func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }
 
 // list joins names for a sentence or a GRANT.
 func list(names []string) string { return strings.Join(names, ", ") }

@@ -8,6 +8,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
 
@@ -68,7 +69,7 @@ func (a *alteration) run() (err error) {
 	case missing == 0:
 		return a.onFirst(a.sql(a.db().Shards[0])) // for the server's own error
 	case missing > 0:
-		return codec.Refuse("table %s is missing on shard %d; run its CREATE TABLE again", quote(a.table.Name), a.todo[missing].Base)
+		return codec.Refuse("table %s is missing on shard %d; run its CREATE TABLE again", scan.QuoteName(a.table.Name), a.todo[missing].Base)
 	}
 	if err := a.rehearse(); err != nil {
 		return err
@@ -135,7 +136,7 @@ func (a *alteration) rehearse() error {
 	}
 	if i := slices.IndexFunc(samples, finished); i >= 0 {
 		if slices.ContainsFunc(samples[i+1:], finished) {
-			return codec.Refuse("the shards of %s differ, and the statement turns each kind into the other; see caracal check, and finish it on the servers", quote(a.table.Name))
+			return codec.Refuse("the shards of %s differ, and the statement turns each kind into the other; see caracal check, and finish it on the servers", scan.QuoteName(a.table.Name))
 		}
 		target := a.old[samples[i].Index]
 		a.todo = slices.DeleteFunc(slices.Clone(a.todo), func(s catalog.Shard) bool { return a.old[s.Index].equal(target) })

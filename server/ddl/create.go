@@ -7,6 +7,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
 
@@ -73,7 +74,7 @@ func (s *statement) createOn(shards []catalog.Shard, table *catalog.Table, old [
 	}
 	// Only the first shard has what LIKE or a query names.
 	derived := !s.ddl.Query.Empty() || slices.ContainsFunc(s.names, func(n name) bool { return n.Role == command.RoleLike })
-	drop := func(l *link) error { return l.do("DROP TABLE IF EXISTS " + quote(table.Name)) }
+	drop := func(l *link) error { return l.do("DROP TABLE IF EXISTS " + scan.QuoteName(table.Name)) }
 	var begun []catalog.Shard
 	model := old[0]
 	if model == nil {

@@ -5,6 +5,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -54,5 +55,5 @@ func (s *statement) alterDatabase(db *catalog.Database) error {
 	// Global only so that the count of 1 is not added up.
 	return s.change(&catalog.Table{Name: db.Name, Database: db, Kind: catalog.Global}, nil, db.Configured(),
 		func(l *link) error { return l.run(s.sql(l.shard)) },
-		func(l *link) error { return l.do("ALTER DATABASE COLLATE " + quote(db.Collation)) })
+		func(l *link) error { return l.do("ALTER DATABASE COLLATE " + scan.QuoteName(db.Collation)) })
 }

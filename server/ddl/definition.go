@@ -22,7 +22,7 @@ type definition struct {
 
 // definition returns that of a table on the link's shard, or nil if there is no such table.
 func (l *link) definition(table string) (*definition, error) {
-	result, err := l.own("SHOW CREATE TABLE " + quote(l.name(table)))
+	result, err := l.own("SHOW CREATE TABLE " + scan.QuoteName(l.name(table)))
 	if codec.ErrorCode(err) == codec.ErNoSuchTable {
 		return nil, nil
 	} else if err != nil {
@@ -34,7 +34,7 @@ func (l *link) definition(table string) (*definition, error) {
 		c, err = command.Parse(&d.st)
 	}
 	if d.ddl, _ = c.(*command.DDL); err != nil || d.ddl == nil || d.ddl.Object != command.Table {
-		return nil, codec.Refuse("%s on shard %d is not a table whose definition Caracal can read; change it on the servers themselves", quote(table), l.shard.Base)
+		return nil, codec.Refuse("%s on shard %d is not a table whose definition Caracal can read; change it on the servers themselves", scan.QuoteName(table), l.shard.Base)
 	}
 	return d, nil
 }
@@ -129,7 +129,7 @@ func (d *definition) reversal(now *definition, renamed map[string]string) (actio
 	for _, k := range now.ddl.Keys {
 		if lacks(d, now, k) {
 			what := map[command.KeyKind]string{command.ForeignKey: "FOREIGN KEY", command.CheckKey: "CONSTRAINT"}[k.Kind]
-			actions = append(actions, "DROP "+cmp.Or(what, "INDEX")+" "+quote(k.Name))
+			actions = append(actions, "DROP "+cmp.Or(what, "INDEX")+" "+scan.QuoteName(k.Name))
 		}
 	}
 	kept, place := make([]bool, len(now.ddl.Columns)), "FIRST"
@@ -144,15 +144,15 @@ func (d *definition) reversal(now *definition, renamed map[string]string) (actio
 			continue
 		}
 		if at < last || now.text(now.ddl.Columns[at].Tokens) != d.text(old.Tokens) {
-			actions = append(actions, "CHANGE "+quote(now.ddl.Columns[at].Name)+" "+d.column(old)+" "+place)
+			actions = append(actions, "CHANGE "+scan.QuoteName(now.ddl.Columns[at].Name)+" "+d.column(old)+" "+place)
 		} else {
 			last = at
 		}
-		kept[at], place = true, "AFTER "+quote(old.Name)
+		kept[at], place = true, "AFTER "+scan.QuoteName(old.Name)
 	}
 	for i, c := range now.ddl.Columns {
 		if !kept[i] {
-			actions = append(actions, "DROP COLUMN "+quote(c.Name))
+			actions = append(actions, "DROP COLUMN "+scan.QuoteName(c.Name))
 		}
 	}
 	for _, k := range d.ddl.Keys {
@@ -173,7 +173,7 @@ func (l *link) restore(table string, old *definition, renamed map[string]string)
 		return err
 	}
 	if actions := old.reversal(now, renamed); actions != nil {
-		if err := l.do("ALTER TABLE " + quote(table) + " " + strings.Join(actions, ", ")); err != nil {
+		if err := l.do("ALTER TABLE " + scan.QuoteName(table) + " " + strings.Join(actions, ", ")); err != nil {
 			return err
 		}
 	}

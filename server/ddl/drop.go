@@ -8,6 +8,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
 
@@ -26,7 +27,7 @@ func (s *statement) drop() error {
 			return err
 		}
 		if asWritten = asWritten && !unfinished && beside == nil; !unfinished {
-			kept = append(append(kept, beside...), quote(n.db.Shards[0].Database)+"."+string(s.st.Bytes(n.Tokens.To-1)))
+			kept = append(append(kept, beside...), scan.QuoteName(n.db.Shards[0].Database)+"."+string(s.st.Bytes(n.Tokens.To-1)))
 		}
 	}
 	var failure error
@@ -65,7 +66,7 @@ func (s *statement) drop() error {
 		var here []string
 		for _, table := range gone {
 			if table.Parts().Has(l.shard.Index) {
-				here = append(here, quote(table.Name))
+				here = append(here, scan.QuoteName(table.Name))
 			}
 		}
 		if err != nil || here == nil {
@@ -88,7 +89,7 @@ func (s *statement) prepareDrop(n name) (beside []string, unfinished bool, _ err
 	}
 	for _, shard := range n.table().Shards() {
 		if shard.Base == 0 && shard.Index > 0 && old[shard.Index] != nil {
-			beside = append(beside, quote(shard.Database)+"."+quote(n.table().NameOn(shard.Index)))
+			beside = append(beside, scan.QuoteName(shard.Database)+"."+scan.QuoteName(n.table().NameOn(shard.Index)))
 		}
 	}
 	return beside, old[0] == nil, s.preflight(n.table().Definitions(), n.Name.Name)

@@ -58,7 +58,7 @@ func (s *statement) checkOptions() error {
 // checkTable refuses a definition that a distributed table cannot have.
 func checkTable(listed, defined *catalog.Table) error {
 	if !strings.EqualFold(defined.Engine, "InnoDB") {
-		return codec.Refuse("%s is distributed, and engine %s could not roll back a write that fails on another shard; use InnoDB", quote(listed.Name), defined.Engine)
+		return codec.Refuse("%s is distributed, and engine %s could not roll back a write that fails on another shard; use InnoDB", scan.QuoteName(listed.Name), defined.Engine)
 	}
 	if listed.Kind == catalog.Global {
 		return nil
@@ -68,7 +68,7 @@ func checkTable(listed, defined *catalog.Table) error {
 	}
 	for _, column := range placingColumns(listed) {
 		if defined.Column(column) == nil {
-			return codec.Refuse("%s needs column %s, by which its child tables find their shard; keep it, or change their parent in the configuration", quote(listed.Name), quote(column))
+			return codec.Refuse("%s needs column %s, by which its child tables find their shard; keep it, or change their parent in the configuration", scan.QuoteName(listed.Name), scan.QuoteName(column))
 		}
 	}
 	return nil
@@ -126,7 +126,7 @@ func (s *statement) checkConstraintNames() error {
 	for _, i := range parts.Constraints(s.st) {
 		perDatabase := s.st.Is(i+1, "foreign") || s.st.Is(i+1, "check") && !s.Mode.MariaDB
 		if perDatabase && n.db.Table(parts.Owner(s.st.Name(i))) != n.table() {
-			return codec.Refuse("%s is split, and a database can have only one constraint named %s; leave the name out", quote(n.Name.Name), quote(s.st.Name(i)))
+			return codec.Refuse("%s is split, and a database can have only one constraint named %s; leave the name out", scan.QuoteName(n.Name.Name), scan.QuoteName(s.st.Name(i)))
 		}
 	}
 	return nil
@@ -159,12 +159,12 @@ func (s *statement) checkForeignKeys() error {
 		}
 		if !local {
 			return codec.Refuse("the foreign key from %s to %s would need rows of another shard; make the parent global, shard both tables by the key's columns, or leave the key out",
-				quote(s.names[0].Name.Name), quote(n.Name.Name))
+				scan.QuoteName(s.names[0].Name.Name), scan.QuoteName(n.Name.Name))
 		}
 		if child != nil && !child.Global && s.rewrites(n.Reference, parent.Global) {
 			for _, column := range placingColumns(s.names[0].table()) {
 				if slices.ContainsFunc(n.ChildColumns, func(c string) bool { return strings.EqualFold(c, column) }) {
-					return codec.Refuse("the foreign key's action would change %s without moving the row; use RESTRICT", quote(column))
+					return codec.Refuse("the foreign key's action would change %s without moving the row; use RESTRICT", scan.QuoteName(column))
 				}
 			}
 		}
@@ -218,7 +218,7 @@ func (a *alteration) check() error {
 
 // hazard returns a refusal, and the condition on a row that makes it necessary.
 func (a *alteration) hazard() (condition string, refusal error) {
-	table := quote(a.table.Name)
+	table := scan.QuoteName(a.table.Name)
 	if a.ddl.Ignore && a.table.Kind != catalog.Global {
 		return "TRUE", codec.Refuse("ALTER IGNORE would find the duplicates within each shard of %s only; delete them first", table)
 	}
@@ -229,7 +229,7 @@ func (a *alteration) hazard() (condition string, refusal error) {
 		old, next := a.before.Column(column), a.after.Column(column)
 		if old == nil || a.successor(old) != next || !a.keeps(old) || !placesAlike(old, next) {
 			return "TRUE", codec.Refuse("column %s decides where the rows of %s lie, and this change could move them; "+
-				"only widen it, or copy the rows to a new table", quote(column), table)
+				"only widen it, or copy the rows to a new table", scan.QuoteName(column), table)
 		}
 	}
 	for _, action := range a.ddl.Actions {
@@ -248,9 +248,9 @@ func (a *alteration) hazard() (condition string, refusal error) {
 		if a.before.Columns[i].AutoIncrement {
 			return "", nil
 		}
-		condition = "COALESCE(" + quote(a.before.Columns[i].Name) + ", 0) = 0"
+		condition = "COALESCE(" + scan.QuoteName(a.before.Columns[i].Name) + ", 0) = 0"
 	}
-	return condition, codec.Refuse("each shard would number its rows of %s from 1; fill %s with an UPDATE, and then make it AUTO_INCREMENT", table, quote(numbered.Name))
+	return condition, codec.Refuse("each shard would number its rows of %s from 1; fill %s with an UPDATE, and then make it AUTO_INCREMENT", table, scan.QuoteName(numbered.Name))
 }
 
 // classOf returns the class of the function that token i calls, or Stored if it is none that is built in.

@@ -47,7 +47,7 @@ func Lock(j *session.Job, c *command.LockTables) error {
 		}
 		for table := range reached {
 			key := config.TableName{Database: db.Name, Table: table}
-			locks.Reached[key], spread = locks.Reached[key] || writes, spread || distributed(db.Table(table))
+			locks.Reached[key], spread = locks.Reached[key] || writes, spread || db.Table(table).Distributed()
 		}
 	}
 	first := dbs[0].Shards[0]

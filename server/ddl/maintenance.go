@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 	"github.com/caracal-proxy/caracal/server/session"
 )
@@ -63,7 +64,7 @@ func maintain(j *session.Job, c *command.Maintenance, n name) (first *backend.Re
 	for _, shard := range shards {
 		table, split := string(st.Bytes(n.Tokens.To-1)), shard.Index != shard.Base
 		if split {
-			table = quote(n.table().NameOn(shard.Index))
+			table = scan.QuoteName(n.table().NameOn(shard.Index))
 		}
 		sql := splice(st, 0, []edit{{tokens: list, text: table}})
 		before := *j.Warnings

@@ -24,11 +24,7 @@ type name struct {
 // table returns the base table of that name, which may be only listed, or nil.
 func (n name) table() *catalog.Table { return n.db.Table(n.Name.Name) }
 
-func (n name) distributed() bool { return !n.temporary && distributed(n.table()) }
-
-func distributed(t *catalog.Table) bool {
-	return t != nil && t.Kind != catalog.Plain && len(t.Database.Shards) > 1
-}
+func (n name) distributed() bool { return !n.temporary && n.table().Distributed() }
 
 // changes reports whether n is a table or a view that the statement changes.
 func (n name) changes(c *command.DDL) bool {
@@ -146,6 +142,3 @@ func splice(st *scan.Statement, shard int, edits []edit) (sql []byte) {
 	}
 	return append(sql, st.Text[at:]...)
 }
-
-// quote quotes a name that is in UTF-8.
-func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }

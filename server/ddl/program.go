@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // program is DDL on a procedure, a function or an event. These live on the first
@@ -25,17 +26,17 @@ func (s *statement) program() error {
 	if err != nil {
 		return err
 	}
-	if s.ddl.Object == command.Event && slices.ContainsFunc(s.db().Tables(), distributed) && b.runsDynamicSQL() {
+	if s.ddl.Object == command.Event && slices.ContainsFunc(s.db().Tables(), (*catalog.Table).Distributed) && b.runsDynamicSQL() {
 		return codec.Refuse("the event runs dynamic SQL, which would see only the first shard's rows of a distributed table; schedule it from outside")
 	}
 	if i := slices.IndexFunc(b.objects, func(i int) bool { return resolve.Reaches(s.db(), s.st.Name(i)) }); i >= 0 {
 		if s.ddl.Object == command.Event {
-			return codec.Refuse("the event would see only the first shard's rows of %s; schedule the statement from outside", quote(s.st.Name(b.objects[i])))
+			return codec.Refuse("the event would see only the first shard's rows of %s; schedule the statement from outside", scan.QuoteName(s.st.Name(b.objects[i])))
 		}
 		if err := s.checkUnwatched(s.names[0]); err != nil {
 			return err
 		}
-	} else if slices.ContainsFunc(s.db().Tables(), distributed) && b.runsDynamicSQL() {
+	} else if slices.ContainsFunc(s.db().Tables(), (*catalog.Table).Distributed) && b.runsDynamicSQL() {
 		if err := s.checkUnwatched(s.names[0]); err != nil {
 			return err
 		}
@@ -72,7 +73,7 @@ func (s *statement) checkUnwatched(n name) error {
 	for seen := map[string]bool{}; len(queue) > 0; queue = queue[1:] {
 		used := queue[0]
 		if strings.EqualFold(used, n.Name.Name) {
-			return codec.Refuse("a trigger or an event may use %s, and would see one shard of its tables; drop that first", quote(n.Name.Name))
+			return codec.Refuse("a trigger or an event may use %s, and would see one shard of its tables; drop that first", scan.QuoteName(n.Name.Name))
 		}
 		if seen[used] {
 			continue

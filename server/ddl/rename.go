@@ -8,6 +8,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/schema"
 )
 
@@ -72,7 +73,7 @@ func (s *statement) renameSteps() (steps [][2]name, _ error) {
 		}
 		if !s.sameLayout(origin, finals[k]) {
 			return nil, codec.Refuse("%s and %s are placed differently, so the rows would have to move; list both alike in the configuration, or copy the rows with INSERT ... SELECT",
-				quote(origin.Name.Name), quote(finals[k].Name.Name))
+				scan.QuoteName(origin.Name.Name), scan.QuoteName(finals[k].Name.Name))
 		}
 	}
 	return steps, nil
@@ -93,8 +94,8 @@ func (s *statement) sameLayout(from, to name) bool {
 func (s *statement) renameDistributed(steps [][2]name) error {
 	var forward, back []string
 	for _, step := range steps {
-		forward = append(forward, quote(step[0].Name.Name)+" TO "+quote(step[1].Name.Name))
-		back = slices.Insert(back, 0, quote(step[1].Name.Name)+" TO "+quote(step[0].Name.Name))
+		forward = append(forward, scan.QuoteName(step[0].Name.Name)+" TO "+scan.QuoteName(step[1].Name.Name))
+		back = slices.Insert(back, 0, scan.QuoteName(step[1].Name.Name)+" TO "+scan.QuoteName(step[0].Name.Name))
 	}
 	source, shards := steps[0][0].table(), steps[0][0].table().Definitions()
 	for _, step := range steps {

@@ -65,11 +65,11 @@ func (c scratch) try(l *link, columns []*catalog.Column) error {
 	var stored []string
 	for _, column := range columns {
 		if !column.Generated {
-			stored = append(stored, quote(column.Name))
+			stored = append(stored, scan.QuoteName(column.Name))
 		}
 	}
 	if list := strings.Join(stored, ","); list != "" {
-		if err := l.do("INSERT INTO " + c.name() + " (" + list + ") SELECT " + list + " FROM " + quote(l.name(c.table))); err != nil {
+		if err := l.do("INSERT INTO " + c.name() + " (" + list + ") SELECT " + list + " FROM " + scan.QuoteName(l.name(c.table))); err != nil {
 			return err
 		}
 	}

@@ -101,9 +101,9 @@ func (s *statement) fill(query string, count int) error {
 		s.Cluster.Keeper.Publish(s.Task, n.db.Name, nil)
 		s.lookUp()
 	}
-	table := string(scan.AppendQuotedName(nil, n.Name.Name, s.Mode))
+	table := s.Mode.QuoteName(n.Name.Name)
 	s.Overlay = s.State.With(map[string]string{"character_set_results": s.State.Value("character_set_client"), "sql_select_limit": "18446744073709551615"})
-	listed, err := s.exec([]byte("SHOW COLUMNS FROM " + quote(n.db.Shards[0].Database) + "." + table))
+	listed, err := s.exec([]byte("SHOW COLUMNS FROM " + scan.QuoteName(n.db.Shards[0].Database) + "." + table))
 	if s.Overlay = nil; err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (s *statement) fill(query string, count int) error {
 	} else if s.ddl.Replace {
 		verb = "REPLACE"
 	}
-	err = s.nested(verb+" INTO "+quote(n.db.Name)+"."+table+" ("+strings.Join(columns, ",")+") "+query, done)
+	err = s.nested(verb+" INTO "+scan.QuoteName(n.db.Name)+"."+table+" ("+strings.Join(columns, ",")+") "+query, done)
 	s.ok = done.ok
 	return err
 }
@@ -129,7 +129,7 @@ func (s *statement) abandon() error {
 		cause := s.Task.Err()
 		s.Task.Cancel(nil)
 		defer s.Task.Cancel(cause)
-		_, err := s.exec([]byte("DROP TEMPORARY TABLE " + quote(shards[0].Database) + "." + quote(n.Name.Name)))
+		_, err := s.exec([]byte("DROP TEMPORARY TABLE " + scan.QuoteName(shards[0].Database) + "." + scan.QuoteName(n.Name.Name)))
 		if err == nil {
 			s.setTemporary(n, false)
 		}
@@ -138,5 +138,5 @@ func (s *statement) abandon() error {
 	if shards = shards[:1]; n.distributed() {
 		shards = n.table().Definitions()
 	}
-	return s.failure(s.each(shards, tireless, func(l *link) error { return l.do("DROP TABLE IF EXISTS " + quote(n.Name.Name)) }))
+	return s.failure(s.each(shards, tireless, func(l *link) error { return l.do("DROP TABLE IF EXISTS " + scan.QuoteName(n.Name.Name)) }))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -50,7 +49,7 @@ func (l *link) run(sql []byte) (err error) {
 	}
 	if list, err := l.conn.Exec(l.task, "SHOW WARNINGS LIMIT 1024"); err == nil { // the change stands either way
 		for _, row := range list.Rows {
-			code, _ := strconv.ParseUint(string(row[1]), 10, 16) // the server's own number
+			code := codec.Uint(row[1])
 			message := l.s.Cluster.Unmask(l.shard.Host, uint16(code), string(row[2]))
 			l.warnings = append(l.warnings, session.Warning{Level: string(row[0]), Code: uint16(code), Message: message})
 		}
@@ -241,7 +240,7 @@ func (s *statement) conclude(table *catalog.Table, begun []catalog.Shard, links 
 	s.Cluster.Log.Error("DDL has left shards differing; run it again", "database", s.db().Name, "table", table.Name, "states", states, "code", e.Code)
 	// Drivers take the cause's own SQLSTATE for a lost connection, or for leave to retry unseen.
 	return &codec.Error{Code: e.Code, State: "HY000", Message: fmt.Sprintf(
-		"%s %s is unfinished:%s run it again to finish it, once this is fixed: %s", s.ddl.Verb, quote(table.Name), states, e.Message)}
+		"%s %s is unfinished:%s run it again to finish it, once this is fixed: %s", s.ddl.Verb, scan.QuoteName(table.Name), states, e.Message)}
 }
 
 func describeShards(state string, shards []catalog.Shard) string {
@@ -279,7 +278,7 @@ func (s *statement) tally(table *catalog.Table, links []*link) {
 // likely stop that half-way: a host that is away or read-only, or a lock.
 func (s *statement) preflight(shards []catalog.Shard, table string) error {
 	return s.all(shards, func(l *link) error {
-		err := l.do("LOCK TABLES " + quote(l.name(table)) + " WRITE")
+		err := l.do("LOCK TABLES " + scan.QuoteName(l.name(table)) + " WRITE")
 		switch codec.ErrorCode(err) {
 		case codec.ErNoSuchTable, codec.ErDBAccessDenied:
 			return nil
@@ -296,7 +295,7 @@ func (s *statement) preflight(shards []catalog.Shard, table string) error {
 // hasRows reports whether a condition holds for a row of the table on any of the shards.
 func (s *statement) hasRows(shards []catalog.Shard, table, condition string) (found bool, _ error) {
 	err := s.all(shards, func(l *link) error {
-		result, err := l.own("SELECT 1 FROM " + quote(l.name(table)) + " WHERE " + condition + " LIMIT 1")
+		result, err := l.own("SELECT 1 FROM " + scan.QuoteName(l.name(table)) + " WHERE " + condition + " LIMIT 1")
 		found = found || err == nil && len(result.Rows) > 0
 		return err
 	})

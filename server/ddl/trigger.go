@@ -54,11 +54,11 @@ func (s *statement) trigger() error {
 	}
 	table, shards := s.names[1].table(), s.db().Shards
 	exists := owner(s.db(), trigger)
-	if !distributed(table) || !table.Exists || s.ddl.Verb == command.Create && exists != nil && (!s.ddl.OrReplace || exists != table) {
+	if !table.Distributed() || !table.Exists || s.ddl.Verb == command.Create && exists != nil && (!s.ddl.OrReplace || exists != table) {
 		return s.onFirst(s.sql(shards[0]))
 	}
 	// Until the first shard has followed, what the others have is left from an unfinished statement.
-	drop := func(l *link) error { return l.do("DROP TRIGGER IF EXISTS " + quote(trigger)) }
+	drop := func(l *link) error { return l.do("DROP TRIGGER IF EXISTS " + scan.QuoteName(trigger)) }
 	undo := drop
 	if exists != nil {
 		undo = nil
@@ -81,7 +81,7 @@ func (b *body) checkTrigger(on name) error {
 		return nil
 	}
 	if on.distributed() && on.table().IsSplit() {
-		return codec.Refuse("%s is split, and a database can have only one trigger of a name; move the work to the application", quote(on.Name.Name))
+		return codec.Refuse("%s is split, and a database can have only one trigger of a name; move the work to the application", scan.QuoteName(on.Name.Name))
 	}
 	beside := func(t *catalog.Table) bool {
 		return on.distributed() && t.Accompanies(on.table()) || !on.distributed() && !t.HasModel()
@@ -93,7 +93,7 @@ func (b *body) checkTrigger(on name) error {
 		case t != nil && t.Kind == catalog.Global && beside(t) && b.onlyReads(i):
 		case resolve.Reaches(db, used),
 			on.distributed() && (t != nil || db.View(used) != nil || db.Function(used) != nil && st.Is(i+1, "(")):
-			return codec.Refuse("the trigger uses %s, of which a shard may not have all that it needs; only read global tables, or move the work to the application", quote(used))
+			return codec.Refuse("the trigger uses %s, of which a shard may not have all that it needs; only read global tables, or move the work to the application", scan.QuoteName(used))
 		}
 	}
 	if !on.distributed() {
@@ -111,7 +111,7 @@ func (b *body) checkTrigger(on name) error {
 			table.Kind == catalog.Global && (class == resolve.Volatile || st.Tokens[i].Kind == scan.SystemVar):
 			return codec.Refuse("%s would differ from shard to shard; keep it out of a trigger on a distributed table", st.Bytes(i))
 		case assigned && slices.ContainsFunc(placingColumns(table), func(c string) bool { return strings.EqualFold(c, st.Name(i+2)) }):
-			return codec.Refuse("the trigger would change %s after the row's shard was chosen; set it in the statement", quote(st.Name(i+2)))
+			return codec.Refuse("the trigger would change %s after the row's shard was chosen; set it in the statement", scan.QuoteName(st.Name(i+2)))
 		}
 	}
 	return nil

@@ -28,10 +28,10 @@ func (a *alteration) checkUnique() error {
 		}
 		columns := make([]string, len(key.Columns))
 		for i, c := range key.Columns {
-			columns[i] = string(scan.AppendQuotedName(nil, c, a.Mode))
+			columns[i] = a.Mode.QuoteName(c)
 		}
 		list, found := strings.Join(columns, ","), &capture{}
-		err := a.nested("SELECT "+list+" FROM "+quote(a.db().Name)+"."+quote(a.table.Name)+" WHERE "+strings.Join(columns, " IS NOT NULL AND ")+
+		err := a.nested("SELECT "+list+" FROM "+scan.QuoteName(a.db().Name)+"."+scan.QuoteName(a.table.Name)+" WHERE "+strings.Join(columns, " IS NOT NULL AND ")+
 			" IS NOT NULL GROUP BY "+list+" HAVING COUNT(*) > 1 LIMIT 1", found)
 		switch code := codec.ErrorCode(err); {
 		case code == codec.ErNotSupportedYet, code == codec.ErTableAccessDenied:

@@ -19,7 +19,7 @@ func (s *statement) view() error {
 		return s.plain()
 	}
 	if n := s.names[0]; n.distributed() && !n.table().Exists {
-		return codec.Refuse("the configuration lists %s as a table; give the view another name", quote(n.Name.Name))
+		return codec.Refuse("the configuration lists %s as a table; give the view another name", scan.QuoteName(n.Name.Name))
 	}
 	if err := s.checkQuery(); err != nil {
 		return err

@@ -204,7 +204,7 @@ func TakesUnparsed(j *session.Job) (bool, error) {
 		return ok, nil
 	}
 	for i, name := range qualifiers {
-		if j.Context.Catalog.Database(name) != nil || !session.IsASCII(name) {
+		if j.Context.Catalog.Database(name) != nil || !codec.IsASCII(name) {
 			return false, nil
 		}
 		qualifiers[i] = "X'" + hex.EncodeToString([]byte(strings.ToLower(name))) + "'"

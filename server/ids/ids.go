@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -103,7 +102,7 @@ func (s *Source) ofSequence(sequence *config.Sequence) *counter {
 		c.IDs, c.limit = sequence.IDs, math.MaxInt64
 		c.floor = func(*reactor.Task) (uint64, error) { return uint64(sequence.Start - 1), nil }
 		if at := sequence.MycatTable; at != nil {
-			c.mycat = &mycatRow{s.hosts[at.Host], quote(at.Database), fmt.Sprintf("_utf8mb4 X'%x'", strings.ToUpper(sequence.Name))}
+			c.mycat = &mycatRow{s.hosts[at.Host], scan.QuoteName(at.Database), fmt.Sprintf("_utf8mb4 X'%x'", strings.ToUpper(sequence.Name))}
 		}
 	})
 }
@@ -204,16 +203,13 @@ var tableOption = regexp.MustCompile(`\n\) (?:/\*.*?\*/ )*ENGINE=\w+ AUTO_INCREM
 // information_schema would answer from a cache.
 func (s *Source) highest(t *reactor.Task, table *catalog.Table) (id uint64, _ error) {
 	for _, shard := range table.Definitions() {
-		result, err := s.hosts[shard.Host].Primary(t).Reserve().Exec(t, "SHOW CREATE TABLE "+quote(shard.Database)+"."+quote(table.NameOn(shard.Index)))
+		result, err := s.hosts[shard.Host].Primary(t).Reserve().Exec(t, "SHOW CREATE TABLE "+scan.QuoteName(shard.Database)+"."+scan.QuoteName(table.NameOn(shard.Index)))
 		if err != nil {
 			return 0, err
 		}
 		if m := tableOption.FindSubmatch(result.Rows[0][1]); m != nil {
-			next, _ := strconv.ParseUint(string(m[1]), 10, 64) // the server's own number
-			id = max(id, next-1)
+			id = max(id, codec.Uint(m[1])-1)
 		}
 	}
 	return id, nil
 }
-
-func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }

@@ -130,7 +130,7 @@ func (v *value) unsign(text []byte) []byte {
 
 func (k *key) integer(v *value, cell []byte) (ok bool) {
 	if !k.binary {
-		v.rank, ok = natural(v.unsign(cell))
+		v.rank, ok = codec.ParseDigits(v.unsign(cell))
 		return ok
 	}
 	p := k.column.Param(cell)

@@ -3,7 +3,6 @@ package merge
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"strconv"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -42,18 +41,7 @@ func number(j *session.Job, token int) (uint64, bool) {
 		}
 		return j.Binding.Params[t.Param].Uint()
 	}
-	return natural(j.Statement.Bytes(token))
-}
-
-// natural reads digits that fit 64 bits.
-func natural(digits []byte) (n uint64, ok bool) {
-	for _, c := range digits {
-		high, low := bits.Mul64(n, 10)
-		if n = low + uint64(c-'0'); c-'0' > 9 || high != 0 || n < low {
-			return 0, false
-		}
-	}
-	return n, len(digits) > 0
+	return codec.ParseDigits(j.Statement.Bytes(token))
 }
 
 // shardRows is the most rows of one shard that the result can need from a position on.

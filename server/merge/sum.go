@@ -5,6 +5,8 @@ import (
 	"math/big"
 	"slices"
 	"strconv"
+
+	"github.com/caracal-proxy/caracal/codec"
 )
 
 const (
@@ -37,7 +39,7 @@ func (s *sum) add(text []byte, scale byte) error {
 func (s *sum) appendDigits(digits []byte) bool {
 	for len(digits) > 0 {
 		size := min(len(digits), chunkDigits)
-		n, ok := natural(digits[:size])
+		n, ok := codec.ParseDigits(digits[:size])
 		if !ok {
 			return false
 		}

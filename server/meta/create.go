@@ -32,9 +32,9 @@ func showCreate(j *session.Job, c *command.Show, h home) error {
 	}
 	switch {
 	case c.IfNotExists:
-		step.SQL = []byte("SHOW CREATE DATABASE IF NOT EXISTS " + quote(h.shard.Database, j.Mode))
+		step.SQL = []byte("SHOW CREATE DATABASE IF NOT EXISTS " + j.Mode.QuoteName(h.shard.Database))
 	case c.Kind == command.ShowCreateDatabase:
-		step.SQL = []byte("SHOW CREATE DATABASE " + quote(h.shard.Database, j.Mode))
+		step.SQL = []byte("SHOW CREATE DATABASE " + j.Mode.QuoteName(h.shard.Database))
 	default:
 		step.SQL = []byte("SHOW " + string(c.Kind) + " " + h.qualify(j, c.Object.Name))
 	}
@@ -114,7 +114,7 @@ func logicalSQL(j *session.Job, h home, sql []byte, anywhere bool) []byte {
 			continue
 		}
 		if name, ok := j.Cluster.Logical(h.shard.Host, []byte(st.Name(i))); ok {
-			quoted := quote(name, j.Mode)
+			quoted := j.Mode.QuoteName(name)
 			if sql[t.Start] == '"' {
 				quoted = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 			}
@@ -133,7 +133,7 @@ func withNextID(j *session.Job, h home, name string, sql []byte) ([]byte, error)
 		return sql, nil
 	}
 	table := h.database.Table(name)
-	if !isDistributed(table) || table.AutoIncrement() == nil {
+	if !table.Distributed() || !table.Exists || table.AutoIncrement() == nil {
 		return sql, nil
 	}
 	next, err := j.Cluster.IDs.Next(j.Task, table)

@@ -36,7 +36,7 @@ func (q *query) derive(u *use) (string, error) {
 	}
 	fields := make([]string, len(columns))
 	for i, column := range columns {
-		value := cmp.Or(totals[column], quote(column, q.Mode))
+		value := cmp.Or(totals[column], q.Mode.QuoteName(column))
 		switch {
 		case slices.Contains(u.schema, column):
 			value = q.logicalName(column, here)
@@ -45,7 +45,7 @@ func (q *query) derive(u *use) (string, error) {
 		case column == u.definition:
 			value = q.logicalText(column, here)
 		}
-		fields[i] = value + " AS " + quote(column, q.Mode)
+		fields[i] = value + " AS " + q.Mode.QuoteName(column)
 	}
 	sql := fmt.Sprintf("SELECT %s FROM information_schema.%s WHERE %s", strings.Join(fields, ","), u.name, q.visible(u, here))
 	for _, name := range elsewhere {
@@ -91,7 +91,7 @@ func hasNaturalJoin(t *syntax.Table) bool {
 func (q *query) names(prefix string, columns []string) string {
 	quoted := make([]string, len(columns))
 	for i, column := range columns {
-		quoted[i] = prefix + quote(column, q.Mode)
+		quoted[i] = prefix + q.Mode.QuoteName(column)
 	}
 	return strings.Join(quoted, ",")
 }
@@ -115,14 +115,14 @@ func (q *query) logicalName(column string, databases []string) string {
 func (q *query) logicalText(column string, databases []string) string {
 	for _, name := range slices.Sorted(maps.Keys(q.Cluster.Config.Databases)) {
 		first := q.firstShard(name)
-		physical := quote(first.Database, q.Mode) + "."
+		physical := q.Mode.QuoteName(first.Database) + "."
 		reads := func(database string) bool {
 			db := q.Context.Catalog.Database(database)
 			return database == name || db == nil ||
 				slices.ContainsFunc(db.Views(), func(v *catalog.View) bool { return strings.Contains(v.Definition, physical) })
 		}
 		if first.Host == q.shard.Host && slices.ContainsFunc(databases, reads) {
-			column = fmt.Sprintf("REPLACE(%s,%s,%s)", column, literal(physical), literal(quote(name, q.Mode)+"."))
+			column = fmt.Sprintf("REPLACE(%s,%s,%s)", column, literal(physical), literal(q.Mode.QuoteName(name)+"."))
 		}
 	}
 	return column

@@ -64,6 +64,5 @@ func ConnectionID(j *session.Job, c *command.Kill) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	id, _ := strconv.ParseUint(string(result.Rows[0][0]), 10, 64) // NULL is 0, which no connection has
-	return id, nil
+	return codec.Uint(result.Rows[0][0]), nil // NULL is 0, which no connection has
 }

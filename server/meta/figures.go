@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/bind"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/server/session"
@@ -60,7 +60,7 @@ func (q *query) totals(u *use, databases, columns []string) (map[string]string, 
 		}
 		var sharded []*catalog.Table
 		for _, t := range db.Tables() {
-			if isDistributed(t) && (t.Kind != catalog.Global || t.HasModel()) && q.admits(u, objectColumns, t.Name) {
+			if t.Distributed() && t.Exists && (t.Kind != catalog.Global || t.HasModel()) && q.admits(u, objectColumns, t.Name) {
 				sharded = append(sharded, t)
 			}
 		}
@@ -78,13 +78,9 @@ func (q *query) totals(u *use, databases, columns []string) (map[string]string, 
 	}
 	for column, whens := range cases {
 		cases[column] = fmt.Sprintf("CASE CAST(CONCAT_WS(_utf8mb4'/',TABLE_SCHEMA,%s) AS BINARY)%s ELSE %s END",
-			strings.Join(u.figuresBy, ","), whens, quote(column, q.Mode))
+			strings.Join(u.figuresBy, ","), whens, q.Mode.QuoteName(column))
 	}
 	return cases, nil
-}
-
-func isDistributed(t *catalog.Table) bool {
-	return t != nil && t.Exists && t.Kind != catalog.Plain && len(t.Database.Shards) > 1
 }
 
 // gatherFigures adds up what the shards' TABLES or PARTITIONS say of some
@@ -136,10 +132,7 @@ func gatherFigures(j *session.Job, view string, sharded []*catalog.Table) (map[s
 }
 
 func (f *figures) add(cells [][]byte) {
-	number := func(i int) uint64 {
-		n, _ := strconv.ParseUint(string(cells[i]), 10, 64) // NULL counts as 0
-		return n
-	}
+	number := func(i int) uint64 { return codec.Uint(cells[i]) }
 	f.rows, f.data, f.index, f.free = f.rows+number(0), f.data+number(1), f.index+number(2), f.free+number(3)
 	f.nextID, f.updated = max(f.nextID, number(4)), max(f.updated, string(cells[5]))
 }

@@ -16,7 +16,7 @@ import (
 // They cannot take a right away, so an entry that is stricter than "*" is a REVOKE.
 func showGrants(j *session.Job) error {
 	user := j.Login.User
-	account := quote(user.Name, j.Mode) + "@`%`"
+	account := j.Mode.QuoteName(user.Name) + "@`%`"
 	rows := [][][]byte{{[]byte("GRANT USAGE ON *.* TO " + account)}}
 	add := func(format string, rights config.Rights, object string) {
 		if rights != 0 {
@@ -25,13 +25,13 @@ func showGrants(j *session.Job) error {
 	}
 	const grant, revoke = "GRANT %s ON %s TO %s", "REVOKE %s ON %s FROM %s"
 	for _, database := range slices.Sorted(slices.Values(user.Databases)) {
-		add(grant, user.Rights(database, "*"), quote(database, j.Mode)+".*")
+		add(grant, user.Rights(database, "*"), j.Mode.QuoteName(database)+".*")
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(user.Tables), func(a, b config.TableName) int {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Table, b.Table))
 	}) {
 		own, others := user.Rights(name.Database, name.Table), user.Rights(name.Database, "*")
-		object := quote(name.Database, j.Mode) + "." + quote(name.Table, j.Mode)
+		object := j.Mode.QuoteName(name.Database) + "." + j.Mode.QuoteName(name.Table)
 		add(grant, own&^others, object)
 		add(revoke, others&^own, object)
 	}

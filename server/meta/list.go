@@ -87,10 +87,10 @@ func list(j *session.Job, c *command.Show, database string) error {
 	l, st := listingOf(j, c, database), &j.Statement
 	var inner, outer, order []string
 	for i, f := range l.fields {
-		title := quote(f.title, j.Mode)
-		inner, outer = append(inner, quote(f.column, j.Mode)+" AS "+title), append(outer, title)
+		title := j.Mode.QuoteName(f.title)
+		inner, outer = append(inner, j.Mode.QuoteName(f.column)+" AS "+title), append(outer, title)
 		if i == 0 && c.Like != 0 && (c.Kind == command.ShowDatabases || c.Kind == command.ShowTables) {
-			outer[0] += " AS " + quote(f.title+" ("+st.Name(c.Like)+")", j.Mode)
+			outer[0] += " AS " + j.Mode.QuoteName(f.title+" ("+st.Name(c.Like)+")")
 		}
 	}
 	// MariaDB gives names a collation without case, and yet lists them as files.

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/router/catalog"
-	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -113,5 +112,3 @@ func among(expression string, texts []string) string {
 	}
 	return fmt.Sprintf("%s IN (%s)", expression, strings.Join(list, ","))
 }
-
-func quote(name string, mode scan.Mode) string { return string(scan.AppendQuotedName(nil, name, mode)) }

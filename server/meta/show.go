@@ -118,7 +118,7 @@ func homeOf(j *session.Job, name string) (home, error) {
 }
 
 func (h home) qualify(j *session.Job, object string) string {
-	return quote(h.shard.Database, j.Mode) + "." + quote(object, j.Mode)
+	return j.Mode.QuoteName(h.shard.Database) + "." + j.Mode.QuoteName(object)
 }
 
 // sees reports whether the user has any right on a table or routine.

@@ -3,7 +3,6 @@ package peers
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -76,7 +75,7 @@ func (r *Registry) Kill(t *reactor.Task, kill Kill) (Outcome, error) {
 		if err != nil {
 			return Unknown, err
 		} else if len(answer.Rows) > 0 {
-			return Outcome(number(answer.Rows[0][0])), nil
+			return Outcome(codec.Uint(answer.Rows[0][0])), nil
 		}
 	}
 	return Unknown, t.Err()
@@ -103,7 +102,7 @@ func (r *Registry) serveKills(t *reactor.Task) {
 		for _, row := range kills.Rows {
 			serial := string(row[0])
 			if done[serial] = earlier[serial]; done[serial] == Unknown {
-				done[serial] = r.kill(t, Kill{Target: number(row[1]), User: string(row[2]), OnlyStatement: number(row[3]) != 0})
+				done[serial] = r.kill(t, Kill{Target: uint32(codec.Uint(row[1])), User: string(row[2]), OnlyStatement: codec.Uint(row[3]) != 0})
 			}
 		}
 		for serial, outcome := range done {
@@ -112,9 +111,4 @@ func (r *Registry) serveKills(t *reactor.Task) {
 			}
 		}
 	}
-}
-
-func number(cell []byte) uint32 {
-	n, _ := strconv.ParseUint(string(cell), 10, 32) // the server's own number
-	return uint32(n)
 }

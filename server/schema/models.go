@@ -37,7 +37,7 @@ func (k *Keeper) makeModel(t *reactor.Task, db *database, table *catalog.Table) 
 	mode := scan.Mode{MariaDB: defaults.MariaDB, Version: defaults.Version}
 	var definition []byte
 	for _, shard := range slices.Backward(table.Shards()) {
-		result, err := k.execIn(t, shard, "SHOW CREATE TABLE "+string(scan.AppendQuotedName(nil, table.NameOn(shard.Index), mode)))
+		result, err := k.execIn(t, shard, "SHOW CREATE TABLE "+mode.QuoteName(table.NameOn(shard.Index)))
 		if err != nil {
 			return err
 		}

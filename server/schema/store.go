@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -76,12 +75,12 @@ func (s store) read(token uint64) (state shared, self instance, _ error) {
 		return state, self, err
 	}
 	first := result.Rows[0]
-	state.version, state.changes, err = number(first[0]), number(first[1]), json.Unmarshal(first[2], &state.marks)
+	state.version, state.changes, err = codec.Uint(first[0]), codec.Uint(first[1]), json.Unmarshal(first[2], &state.marks)
 	for _, row := range result.Rows {
 		if row[3] == nil || err != nil {
 			break
 		}
-		i := instance{id: int(number(row[3])), token: number(row[4]), life: time.Duration(number(row[5])) * time.Microsecond, seen: number(row[6])}
+		i := instance{id: int(codec.Uint(row[3])), token: codec.Uint(row[4]), life: time.Duration(codec.Uint(row[5])) * time.Microsecond, seen: codec.Uint(row[6])}
 		if err = json.Unmarshal(row[7], &i.awaited); i.token == token {
 			self = i
 		} else {
@@ -89,11 +88,6 @@ func (s store) read(token uint64) (state shared, self instance, _ error) {
 		}
 	}
 	return state, self, err
-}
-
-func number(cell []byte) uint64 {
-	n, _ := strconv.ParseUint(string(cell), 10, 64) // the server's own number
-	return n
 }
 
 func (s store) create() error {

@@ -230,7 +230,7 @@ func (s *Survey) strands(why string) error {
 
 // tables lists the users' tables. A database that does not exist has none.
 func (s site) tables(t *reactor.Task) (names []string, _ error) {
-	result, err := s.exec(t, "SHOW FULL TABLES FROM "+quote(s.database)+" WHERE Table_type <> 'VIEW'")
+	result, err := s.exec(t, "SHOW FULL TABLES FROM "+scan.QuoteName(s.database)+" WHERE Table_type <> 'VIEW'")
 	if codec.ErrorCode(err) == codec.ErBadDB {
 		return nil, nil
 	} else if err != nil {
@@ -251,7 +251,7 @@ func (s site) firstWithRows(t *reactor.Task, wanted func(table string) bool) (st
 		if !wanted(name) {
 			continue
 		}
-		if result, err := s.exec(t, "SELECT 1 FROM "+quote(s.database)+"."+quote(name)+" LIMIT 1"); err != nil {
+		if result, err := s.exec(t, "SELECT 1 FROM "+scan.QuoteName(s.database)+"."+scan.QuoteName(name)+" LIMIT 1"); err != nil {
 			return "", err
 		} else if len(result.Rows) > 0 {
 			return name, nil
@@ -259,8 +259,6 @@ func (s site) firstWithRows(t *reactor.Task, wanted func(table string) bool) (st
 	}
 	return "", err
 }
-
-func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }
 
 func (s *Survey) stopUsers(t *reactor.Task) error {
 	name := s.db.config.Name

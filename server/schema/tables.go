@@ -17,7 +17,7 @@ type OwnTable struct {
 
 // In returns the table's name in a physical database, for SQL.
 func (o OwnTable) In(database string) string {
-	return string(scan.AppendQuotedName(nil, database, scan.Mode{})) + "." + o.Name
+	return scan.QuoteName(database) + "." + o.Name
 }
 
 // Create makes the table unless it exists. It runs on a reserved connection,

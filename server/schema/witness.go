@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 )
@@ -45,7 +46,7 @@ func (k *Keeper) tell(t *reactor.Task, witness config.Shard, version uint64, vou
 	if err != nil {
 		return 0, 0, err
 	}
-	return number(result.Rows[0][0]), time.Duration(number(result.Rows[0][1])) * time.Microsecond, nil
+	return codec.Uint(result.Rows[0][0]), time.Duration(codec.Uint(result.Rows[0][1])) * time.Microsecond, nil
 }
 
 // consult has a witness vouch for the catalog whenever the lease is overdue.

@@ -130,11 +130,6 @@ func UserKey(name string) string {
 	return "@`" + strings.ReplaceAll(string(folded), "`", "``") + "`"
 }
 
-// IsASCII reports whether text reads the same in every client character set.
-func IsASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(c rune) bool { return c > 0x7f })
-}
-
 // IsWide reports whether a character set takes several bytes even for ASCII.
 func IsWide(charset string) bool {
 	return charset == "ucs2" || charset == "utf32" || strings.HasPrefix(charset, "utf16")

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/caracal-proxy/caracal/backend"
+	"github.com/caracal-proxy/caracal/codec"
 )
 
 // maxWarnings is how many are kept: the default of MySQL's max_error_count.
@@ -56,7 +57,7 @@ func (j *Job) CollectSome(conn *backend.Conn, count int) error {
 		return err
 	}
 	for _, row := range result.Rows {
-		code, _ := strconv.ParseUint(string(row[1]), 10, 16) // the server's own number
+		code := codec.Uint(row[1])
 		message := j.Cluster.Unmask(conn.Pool().Host(), uint16(code), string(row[2]))
 		j.Warnings.Add(Warning{Level: string(row[0]), Code: uint16(code), Message: message})
 	}

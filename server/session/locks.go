@@ -145,7 +145,7 @@ func (j *Job) lockName(conn *backend.Conn, from int) (constant string, known boo
 var wrongLockName = []uint16{1059, 3057, 4163}
 
 func (j *Job) assigns(variable string) bool {
-	return slices.ContainsFunc(j.Plan.AssignsVariables, func(name string) bool { return !IsASCII(name+variable) || strings.EqualFold(name, variable) })
+	return slices.ContainsFunc(j.Plan.AssignsVariables, func(name string) bool { return !codec.IsASCII(name+variable) || strings.EqualFold(name, variable) })
 }
 
 func (j *Job) stillHeld(conn *backend.Conn, names []string) (held []string, err error) {

@@ -34,7 +34,7 @@ func (j *Job) UserKeys(names []string) ([]string, error) {
 		}
 	}
 	// The server folds accents too, so any name may then be another's alias.
-	if hasForeignNames(j.State) || !IsASCII(strings.Join(names, "")) {
+	if hasForeignNames(j.State) || !codec.IsASCII(strings.Join(names, "")) {
 		for key := range j.State.UserVariables() {
 			keys = append(keys, key)
 		}
@@ -100,7 +100,7 @@ func (j *Job) ReadBack(conn *backend.Conn, keys []string) (map[string]string, er
 
 // replayable reports whether a server is certain to accept text as a literal of the charset.
 func replayable(charset string, text []byte) bool {
-	return charset == "binary" || charset == "latin1" || charset == "utf8mb4" && utf8.Valid(text) || IsASCII(string(text)) && !IsWide(charset)
+	return charset == "binary" || charset == "latin1" || charset == "utf8mb4" && utf8.Valid(text) || codec.IsASCII(text) && !IsWide(charset)
 }
 
 // Keep makes what ReadBack found on conn the session's.

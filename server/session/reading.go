@@ -42,7 +42,7 @@ func (j *Job) ReadAs(r Reading, text []byte, params []codec.Param) error {
 		return nil
 	}
 	recoded := then["character_set_client"] != "" && slices.ContainsFunc(params, func(p codec.Param) bool {
-		return p.Type.IsString() && !IsASCII(string(p.Value))
+		return p.Type.IsString() && !codec.IsASCII(p.Value)
 	})
 	shown := slices.ContainsFunc([]string{"SQL_MODE", "CHARACTER_SET_", "COLLATION_CONNECTION", "SET NAMES"}, func(name string) bool {
 		return strings.Contains(upper, name)
@@ -66,7 +66,7 @@ func (r Reading) differences(now *backend.State, upper string) map[string]string
 	changes := map[string]string{}
 	oldClient, oldConnection, oldMode := readingOf(&r.settings)
 	client, connection, mode := readingOf(now)
-	if oldClient != client && !IsASCII(upper) {
+	if oldClient != client && !codec.IsASCII(upper) {
 		changes["character_set_client"] = r.settings.Value("character_set_client")
 	}
 	// Another character set could lose some of a parameter's characters.

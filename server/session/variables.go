@@ -79,7 +79,7 @@ func (s *Session) Admit(next *backend.State) error {
 
 func hasForeignNames(state *backend.State) bool {
 	for name := range state.UserVariables() {
-		if !IsASCII(name) {
+		if !codec.IsASCII(name) {
 			return true
 		}
 	}

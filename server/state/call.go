@@ -34,7 +34,7 @@ func (r *Runner) CallOn(j *session.Job, c *command.Call, shard int) error {
 		known = router.EffectsOfCall(db, procedure)
 		r.effects.Add(procedure, known)
 	}
-	distributed := len(db.Shards) > 1 && slices.ContainsFunc(db.Tables(), func(t *catalog.Table) bool { return t.Kind != catalog.Plain })
+	distributed := slices.ContainsFunc(db.Tables(), (*catalog.Table).Distributed)
 	if shard == unchosen && distributed && (known.Opaque || resolve.Reaches(db, procedure.Name)) {
 		return codec.Refuse("procedure %s may use a sharded or global table, of which it would see one shard; send its statements from the client", procedure.Name)
 	}

@@ -143,7 +143,7 @@ func inClientCharset(j *session.Job, token int) (session.Value, error) {
 		return session.Value{}, err
 	}
 	v, client := session.Decode(constants[0]), j.Variable("character_set_client")
-	if v.Kind != session.String || v.Charset == client || v.Charset == "binary" || session.IsASCII(v.Text) && !session.IsWide(v.Charset) {
+	if v.Kind != session.String || v.Charset == client || v.Charset == "binary" || codec.IsASCII(v.Text) && !session.IsWide(v.Charset) {
 		return v, nil
 	}
 	converted := "CONVERT(" + constants[0] + " USING " + client + ")"

@@ -121,7 +121,7 @@ func (all *assignments) add(j *session.Job, a command.Assignment, constant strin
 		if key := session.UserKey(a.Name); constant != "" {
 			item = key + "=" + constant
 			// What a NULL leaves depends on the value before it.
-			if len(keys) == 1 && session.IsASCII(key) && !strings.Contains(constant, "NULL") {
+			if len(keys) == 1 && codec.IsASCII(key) && !strings.Contains(constant, "NULL") {
 				all.known[key] = constant
 				return nil
 			}

@@ -16,7 +16,6 @@ import (
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/catalog"
-	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 const (
@@ -199,5 +198,3 @@ func readAll(ctx context.Context, q querier, query string) (rows [][][]byte, _ e
 	}
 	return rows, c.err
 }
-
-func quote(name string) string { return string(scan.AppendQuotedName(nil, name, scan.Mode{})) }

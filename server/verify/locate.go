@@ -12,6 +12,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/placement"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // Locate prints the shard of each of a table's keys, or "-" if there is none.
@@ -78,7 +79,7 @@ func (h *hosts) locate(ctx context.Context, t *catalog.Table, key string) (int, 
 	case notNumber != nil && carry.Of(t.Key) == carry.Number: // a server would take a word for 0
 		return nowhere, nil
 	case t.Placer == nil:
-		return h.holder(ctx, t.Parent, fmt.Sprintf("%s = _utf8mb4 X'%x'", quote(t.ParentColumn.Name), key))
+		return h.holder(ctx, t.Parent, fmt.Sprintf("%s = _utf8mb4 X'%x'", scan.QuoteName(t.ParentColumn.Name), key))
 	}
 	v := placement.String([]byte(key), placement.UTF8MB4)
 	stored, valid := t.Placer.Stored(v)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
@@ -48,7 +49,7 @@ func (v *verifier) lacksParent() string {
 		return "FALSE"
 	}
 	return fmt.Sprintf("(%s IS NOT NULL AND (%[1]s IN (SELECT p.%s FROM %s p WHERE p.%[2]s IS NOT NULL)) IS NOT TRUE)",
-		quote(t.Key.Name), quote(t.ParentColumn.Name), physical(t.Parent, v.shard))
+		scan.QuoteName(t.Key.Name), scan.QuoteName(t.ParentColumn.Name), physical(t.Parent, v.shard))
 }
 
 // checkChild looks for a row's parent on the other shards. Then it reads the row

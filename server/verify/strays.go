@@ -10,6 +10,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // findStrays reports rows under one of the table's names where it has no part,
@@ -27,7 +28,7 @@ func (v *verifier) findStrays(ctx context.Context, cfg *config.Database) error {
 					continue
 				}
 				subject := fmt.Sprintf("%s.%s on %s.%s", db.Name, v.table.Name, database(v.table, i), name)
-				rows, err := v.all(ctx, shard, "SELECT COUNT(*) FROM "+quote(shard.Database)+"."+quote(name))
+				rows, err := v.all(ctx, shard, "SELECT COUNT(*) FROM "+scan.QuoteName(shard.Database)+"."+scan.QuoteName(name))
 				if e, ok := errors.AsType[*mysql.MySQLError](err); ok && (e.Number == codec.ErNoSuchTable || e.Number == codec.ErBadDB) {
 					continue
 				} else if err != nil {

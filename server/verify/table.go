@@ -7,6 +7,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // nowhere is the shard of a key that has none.
@@ -14,7 +15,7 @@ const nowhere = -1
 
 // physical returns a table's name in SQL for a shard.
 func physical(t *catalog.Table, shard catalog.Shard) string {
-	return quote(shard.Database) + "." + quote(t.NameOn(shard.Index))
+	return scan.QuoteName(shard.Database) + "." + scan.QuoteName(t.NameOn(shard.Index))
 }
 
 // place returns how a part of a table is printed.
@@ -38,9 +39,9 @@ func database(t *catalog.Table, shard int) string {
 // would turn a number into a Go value, so it comes as bytes.
 func fetch(c *catalog.Column) string {
 	if carry.Of(c) == carry.JSON {
-		return "CAST(" + quote(c.Name) + " AS BINARY)"
+		return "CAST(" + scan.QuoteName(c.Name) + " AS BINARY)"
 	}
-	return "CAST(" + carry.Of(c).Fetch(quote(c.Name)) + " AS BINARY)"
+	return "CAST(" + carry.Of(c).Fetch(scan.QuoteName(c.Name)) + " AS BINARY)"
 }
 
 func fetchAll(columns []*catalog.Column) string {
@@ -64,7 +65,7 @@ func primaryKey(t *catalog.Table) (columns []*catalog.Column) {
 func matching(columns []*catalog.Column, cells [][]byte) (string, error) {
 	terms := make([]string, len(columns))
 	for i, c := range columns {
-		term := quote(c.Name) + "="
+		term := scan.QuoteName(c.Name) + "="
 		if c.Charset != "" && carry.Of(c) == carry.Bytes {
 			term += "_" + c.Charset + " " // so that the column's collation applies
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/router/scan"
 )
 
 // listed is how many findings are printed for each shard of a table. The rest are counted.
@@ -112,7 +113,7 @@ func (v *verifier) startBar(ctx context.Context) error {
 	if v.bar = pb.Full.New(0); v.terminal == nil {
 		return nil
 	}
-	rows, err := v.all(ctx, v.shard, fmt.Sprintf("SHOW TABLE STATUS FROM %s WHERE Name = _utf8mb4 X'%x'", quote(v.shard.Database), v.table.NameOn(v.shard.Index)))
+	rows, err := v.all(ctx, v.shard, fmt.Sprintf("SHOW TABLE STATUS FROM %s WHERE Name = _utf8mb4 X'%x'", scan.QuoteName(v.shard.Database), v.table.NameOn(v.shard.Index)))
 	for _, row := range rows {
 		const estimate = 4
 		total, _ := strconv.ParseInt(string(row[estimate]), 10, 64) // NULL counts as 0

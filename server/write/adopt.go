@@ -99,7 +99,7 @@ func reunite(j *session.Job, child *catalog.Table, keys [][]byte) error {
 			if to == from || bound[to] == nil {
 				continue
 			}
-			where := fmt.Appendf(nil, "%s IN (%s)", quote(j, child.Key.Name), bytes.Join(bound[to], []byte(",")))
+			where := fmt.Appendf(nil, "%s IN (%s)", j.Mode.QuoteName(child.Key.Name), bytes.Join(bound[to], []byte(",")))
 			if err := moveWhere(j, child, where, from, to); err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ func reunite(j *session.Job, child *catalog.Table, keys [][]byte) error {
 // moveWhere is move for a condition in the client's own words, which mean
 // something else in the mover's character set and SQL mode.
 func moveWhere(j *session.Job, table *catalog.Table, where []byte, from, to int) error {
-	form, name := carry.Of(table.Key), quote(j, table.Key.Name)
+	form, name := carry.Of(table.Key), j.Mode.QuoteName(table.Key.Name)
 	step := read(table.Database, from, "SELECT DISTINCT %s FROM %s WHERE %s%s FOR UPDATE", form.Fetch(name), physical(j, table, from), where, allRows)
 	result, err := j.Exec(&step)
 	if err != nil || len(result.Rows) == 0 {

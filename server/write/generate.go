@@ -41,14 +41,14 @@ func spacing(j *session.Job) ids.Spacing {
 func passHighest(j *session.Job, table *catalog.Table) error {
 	db := table.Database
 	replies, err := everywhere(j, db, allShards(table), atOnce, func(shard int) session.Step {
-		return read(db, shard, "SELECT CAST(MAX(%s) AS BINARY) FROM %s LIMIT 1", quote(j, table.AutoIncrement().Name), physical(j, table, shard))
+		return read(db, shard, "SELECT CAST(MAX(%s) AS BINARY) FROM %s LIMIT 1", j.Mode.QuoteName(table.AutoIncrement().Name), physical(j, table, shard))
 	})
 	if err != nil {
 		return err
 	}
 	var highest uint64
 	for _, r := range replies {
-		highest = max(highest, number(r.Rows[0][0]))
+		highest = max(highest, codec.Uint(r.Rows[0][0]))
 	}
 	return passID(j, table, highest)
 }
@@ -62,7 +62,7 @@ func (in *insertion) convertIDs(rows []int) error {
 	cells, err := convert(in.Job, in.plan.Table, in.plan.AutoIncrement, constants)
 	for n, cell := range cells {
 		r := &in.rows[rows[n]]
-		r.explicit, r.generate = number(cell), cell == nil || len(bytes.Trim(cell, "0")) == 0 && !in.Values.NoAutoValueOnZero
+		r.explicit, r.generate = codec.Uint(cell), cell == nil || len(bytes.Trim(cell, "0")) == 0 && !in.Values.NoAutoValueOnZero
 		if r.explicit == ids.Limit(in.plan.AutoIncrement) && !lenient(in.Job) {
 			r.explicit = 0 // it may have been clamped, and will then be rejected
 		}
@@ -134,7 +134,7 @@ func (in *insertion) firstGenerated() (uint64, error) {
 		return 0, nil
 	}
 	// Nobody else has these ids, so a row that has one is ours.
-	column := quote(in.Job, in.plan.AutoIncrement.Name)
+	column := in.Mode.QuoteName(in.plan.AutoIncrement.Name)
 	for batch := range slices.Chunk(in.generated, keysPerRead) {
 		lists := map[int][]byte{}
 		var shards []int
@@ -155,7 +155,7 @@ func (in *insertion) firstGenerated() (uint64, error) {
 		}
 		var first uint64
 		for _, r := range replies {
-			if id := number(r.Rows[0][0]); id != 0 && (first == 0 || id < first) {
+			if id := codec.Uint(r.Rows[0][0]); id != 0 && (first == 0 || id < first) {
 				first = id
 			}
 		}

@@ -124,7 +124,7 @@ func convert(j *session.Job, table *catalog.Table, c *catalog.Column, constants 
 	defer conn.Release()
 	conn.Taint()
 	conn.Deadline = reactor.After(convertTimeout)
-	name, kind := quote(j, first.Database)+"._caracal_convert", c.ColumnType
+	name, kind := j.Mode.QuoteName(first.Database)+"._caracal_convert", c.ColumnType
 	if c.Collation != "" {
 		kind += " COLLATE " + c.Collation
 	}

@@ -74,7 +74,7 @@ func (m *mover) exec(table *catalog.Table, shard int, sql []byte) error {
 func (m *mover) fetch(table *catalog.Table, where []byte, rows *backlog) error {
 	fields := make([]string, len(table.Columns))
 	for i, c := range table.Columns {
-		fields[i] = carry.Of(c).Fetch(quote(m.Job, c.Name))
+		fields[i] = carry.Of(c).Fetch(m.Mode.QuoteName(c.Name))
 	}
 	step := read(table.Database, m.from, "SELECT %s FROM %s WHERE %s%s FOR UPDATE", strings.Join(fields, ","), physical(m.Job, table, m.from), where, allRows)
 	if err := m.Send(&step); err != nil {
@@ -112,7 +112,7 @@ func (m *mover) insertSQL(table *catalog.Table, rows [][][]byte) []byte {
 	var names []string
 	for i, c := range table.Columns {
 		if !c.Generated {
-			stored, names = append(stored, i), append(names, quote(m.Job, c.Name))
+			stored, names = append(stored, i), append(names, m.Mode.QuoteName(c.Name))
 		}
 	}
 	sql := fmt.Appendf(nil, "INSERT INTO %s (%s) VALUES ", physical(m.Job, table, m.to), strings.Join(names, ","))
@@ -163,7 +163,7 @@ func (f *follower) where(j *session.Job, rows [][][]byte) (sql []byte) {
 			if i > 0 {
 				sql = append(sql, " AND "...)
 			}
-			sql = fmt.Appendf(sql, "%s=%s", quote(j, f.columns[i]), row[c.Position])
+			sql = fmt.Appendf(sql, "%s=%s", j.Mode.QuoteName(f.columns[i]), row[c.Position])
 		}
 	}
 	return sql

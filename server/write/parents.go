@@ -7,7 +7,6 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/catalog"
-	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -17,13 +16,9 @@ const keysPerRead = 500
 // allRows overrides the session's sql_select_limit.
 const allRows = " LIMIT 18446744073709551615"
 
-func quote(j *session.Job, name string) string {
-	return string(scan.AppendQuotedName(nil, name, j.Mode))
-}
-
 // physical returns a table's name on a shard.
 func physical(j *session.Job, table *catalog.Table, shard int) string {
-	return quote(j, table.Database.Shards[shard].Database) + "." + quote(j, table.NameOn(shard))
+	return j.Mode.QuoteName(table.Database.Shards[shard].Database) + "." + j.Mode.QuoteName(table.NameOn(shard))
 }
 
 // read returns a step that only reads.
@@ -116,7 +111,7 @@ func whoHas(j *session.Job, table *catalog.Table, c *catalog.Column, lists [][][
 		p = inTurn
 	}
 	shards := slices.DeleteFunc(allShards(table), func(shard int) bool { return len(lists[shard]) == 0 })
-	column := quote(j, c.Name)
+	column := j.Mode.QuoteName(c.Name)
 	replies, err := everywhere(j, db, shards, p, func(shard int) session.Step {
 		var cases []byte
 		for i, key := range lists[shard] {
@@ -129,7 +124,7 @@ func whoHas(j *session.Job, table *catalog.Table, c *catalog.Column, lists [][][
 	for _, r := range replies {
 		for _, row := range r.Rows {
 			if cell := row[0]; cell != nil {
-				found[r.shard] = append(found[r.shard], lists[r.shard][number(cell)])
+				found[r.shard] = append(found[r.shard], lists[r.shard][codec.Uint(cell)])
 			}
 		}
 	}

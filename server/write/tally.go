@@ -42,14 +42,8 @@ func (t *tally) add(ok codec.OK) {
 	t.affected += ok.AffectedRows
 	t.insertID = cmp.Or(ok.InsertID, t.insertID)
 	if n := digits.FindAll(ok.Info, 2); len(n) == 2 {
-		t.first, t.second = t.first+number(n[0]), t.second+number(n[1])
+		t.first, t.second = t.first+codec.Uint(n[0]), t.second+codec.Uint(n[1])
 	}
-}
-
-// number reads digits that a server wrote.
-func number(text []byte) uint64 {
-	n, _ := strconv.ParseUint(string(text), 10, 64)
-	return n
 }
 
 // warn adds the replies' warnings to the statement's, in the order of their rows.
@@ -177,7 +171,7 @@ func Renumber(message string, original func(row int) int) (string, int) {
 	if m == nil {
 		return message, -1
 	}
-	row := original(max(int(number([]byte(message[m[2]:m[3]])))-1, 0))
+	row := original(max(int(codec.Uint([]byte(message[m[2]:m[3]])))-1, 0))
 	return message[:m[2]] + strconv.Itoa(row+1) + message[m[3]:], row
 }
 

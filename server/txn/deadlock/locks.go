@@ -3,7 +3,6 @@ package deadlock
 import (
 	"crypto/rand"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -63,11 +62,6 @@ func (l *listing) frozen(refresher string) bool {
 		l.refresher, l.since = refresher, reactor.Now()
 	}
 	return reactor.Now().Sub(l.since) > frozenAfter
-}
-
-func connectionID(cell []byte) uint32 {
-	id, _ := strconv.ParseUint(string(cell), 10, 32) // NULL is unknown
-	return uint32(id)
 }
 
 // readLocks asks a server who waits, as exactly as the account may.
@@ -148,3 +142,6 @@ func (l locks) readBlockers(t *reactor.Task, conn *backend.Conn) {
 		}
 	}
 }
+
+// connectionID is 0 for NULL, which stands for an unknown connection.
+func connectionID(cell []byte) uint32 { return uint32(codec.Uint(cell)) }
