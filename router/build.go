@@ -131,6 +131,7 @@ func (b *builder) noteSources() {
 		case resolve.Sharded:
 			if !b.isInsertTarget(s) {
 				b.reads = append(b.reads, read{b.filters[s], s.Table.Parts()})
+				b.lists = b.filters[s].Lists(b.lists)
 			}
 		case resolve.Global:
 			// Writers lock the first copy first, so that is the one to lock.

@@ -76,6 +76,7 @@ type Plan struct {
 	lookup  *lookup
 	all     placement.Set
 	filters map[*resolve.Source]*prune.Filter
+	lists   []prune.List
 
 	computed  []prune.Computed
 	computing *splice.Template // the query that evaluates them
@@ -202,6 +203,15 @@ func (p *Plan) UsesTables() bool { return p.usesTables || p.StoredFunctions }
 // AppendSQL appends the statement as a shard is to get it, and sets b.Used.
 func (p *Plan) AppendSQL(dst []byte, b *Binding, shard int) []byte {
 	return p.sql.Append(dst, b, shard)
+}
+
+// Divide has templates give each shard only its own keys of the statement's IN
+// lists, until b.Undivide. It is for SQL that reads no rows but that shard's.
+func (p *Plan) Divide(b *Binding) {
+	b.Undivide()
+	for _, list := range p.lists {
+		list.Divide(b)
+	}
 }
 
 // ShardsOf returns the shards that hold the rows of a source that matter to this execution.

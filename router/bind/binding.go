@@ -26,9 +26,24 @@ type Binding struct {
 	Slots [][]byte
 	// Used is set by whatever appends SQL: the index in Params of each ? in it, in order.
 	Used []uint16
+	// Lists are the IN lists of which each shard gets only its items, in the order
+	// of the text. They point into Items.
+	Lists [][]Item
+	Items []Item
 
 	text []byte // of Values
 	list []placement.Value
+}
+
+// Item is the tokens of a constant in an IN list, and the shard whose rows can equal it.
+type Item struct{ From, To, Shard int32 }
+
+// Everywhere is the Shard of an item that all must get.
+const Everywhere = -1
+
+// Undivide gives every shard whole lists again.
+func (b *Binding) Undivide() {
+	b.Lists, b.Items = b.Lists[:0], b.Items[:0]
 }
 
 // Session is what a statement can see of its session without asking a server.

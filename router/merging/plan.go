@@ -82,6 +82,8 @@ type Key struct {
 	// Space is the weight that pads the shorter of two texts, if they are padded.
 	Space string
 	Desc  bool
+	// Ranks is set if column Weights has the text itself.
+	Ranks *Ranks
 
 	sortsBy int // the column by which a union sorts as the key does
 }

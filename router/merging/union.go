@@ -13,13 +13,17 @@ import (
 )
 
 // Union is one statement for several shards of a host: a branch for each,
-// joined by Operator, then OrderBy and any LIMIT. It costs the server less than
+// joined by UNION, then OrderBy and any LIMIT. It costs the server less than
 // a statement for each, and has one snapshot at any isolation level. Its rows
 // are those of the shards' own statements, but its column definitions are not.
 type Union struct {
 	// Branch has no order. Sorted has, and takes a LIMIT.
-	Branch, Sorted    *splice.Template
-	Operator, OrderBy string
+	Branch, Sorted *splice.Template
+	Distinct       bool
+	OrderBy        string
+	// Keys, if there are any, let the proxy do what OrderBy and Distinct ask for,
+	// from the client's columns alone.
+	Keys []Key
 }
 
 // Unions are the ways in which a plan's shards can share statements.
@@ -39,7 +43,7 @@ func (b *builder) unite(tables sql) (whole *Union) {
 	if !b.unitable() || b.root.Grouped() && b.Grouped || slices.ContainsFunc(sorts, func(t term) bool { return !sortsAlike(t) }) {
 		return nil
 	}
-	whole = &Union{Operator: " UNION ALL "}
+	whole = &Union{Distinct: q.Distinct, Keys: b.shownKeys(sorts)}
 	var items []string
 	for _, t := range sorts {
 		items = append(items, sortItem(t.output, t.desc))
@@ -47,7 +51,7 @@ func (b *builder) unite(tables sql) (whole *Union) {
 	rest := join(c.Fields, tables, " ", c.GroupBy, " ", c.Having)
 	keyword := "SELECT "
 	if q.Distinct {
-		whole.Operator, keyword = " UNION ", "SELECT DISTINCT "
+		keyword = "SELECT DISTINCT "
 	}
 	whole.OrderBy, whole.Sorted = orderBy(items), b.edits.Template(join(keyword, rest, " ", c.OrderBy)...)
 	if !b.showsIndexed() { // no index makes it cheaper for a branch to drop duplicates than for the union
@@ -55,6 +59,38 @@ func (b *builder) unite(tables sql) (whole *Union) {
 	}
 	whole.Branch = b.edits.Template(join(keyword, rest)...)
 	return whole
+}
+
+// shownKeys returns the keys of an order by the client's columns, and under
+// DISTINCT those of its other columns too. It returns nil if any needs a server.
+func (b *builder) shownKeys(sorts []term) (keys []Key) {
+	for i := 0; b.query.Distinct && i < b.Visible; i++ {
+		if !slices.ContainsFunc(sorts, func(t term) bool { return t.output == i }) {
+			sorts = append(sorts, term{column: b.root.Outputs[i].Column, output: i})
+		}
+	}
+	for _, t := range sorts {
+		k, column := Key{Value: t.output, Weights: t.output, Desc: t.desc}, t.column.Definition()
+		if column == nil {
+			return nil
+		}
+		switch kindOf(column) {
+		case exact, timestamp: // survivesUnion has seen to the time zone
+		case binary:
+			k.Form = ByBytes
+		case text:
+			if k.Form, k.Ranks = ByBytes, RanksOf(column.Collation); k.Ranks == nil {
+				return nil
+			}
+			if collation, _ := LookupCollation(column.Collation); collation.Space != "" {
+				k.Space = string(k.Ranks[' ' : ' '+1])
+			}
+		default:
+			return nil
+		}
+		keys = append(keys, k)
+	}
+	return keys
 }
 
 // uniteParts plans the union of the shards' own statements, given one up to its ORDER BY.
@@ -66,7 +102,7 @@ func (b *builder) uniteParts(branch sql) *Union {
 	for _, k := range b.Keys {
 		items = append(items, sortItem(k.sortsBy, k.Desc))
 	}
-	return &Union{Branch: b.edits.Template(branch...), Sorted: b.edits.Template(join(branch, b.orderBy)...), Operator: " UNION ALL ", OrderBy: orderBy(items)}
+	return &Union{Branch: b.edits.Template(branch...), Sorted: b.edits.Template(join(branch, b.orderBy)...), OrderBy: orderBy(items)}
 }
 
 func sortItem(column int, desc bool) string {

@@ -115,6 +115,14 @@ func (p *Placer) In(values []Value) Set {
 	return shards
 }
 
+// Divisible reports whether the values of an IN list are compared with a key in
+// the same way whichever of them are left out.
+func (p *Placer) Divisible(values []Value) bool {
+	first := values[0]
+	return first.kind != kindOpaque && p.column.safeList(values) &&
+		!slices.ContainsFunc(values, func(v Value) bool { return v.kind != first.kind || v.charset != first.charset })
+}
+
 // KeepsOrder reports whether a range with one end can rule out a shard.
 func (p *Placer) KeepsOrder() bool {
 	return p.ruleType == "range" || p.function != nil && p.function.Ordered()

@@ -138,7 +138,9 @@ func (c *compiler) compare(left *syntax.Expr, op string, right *syntax.Expr) *Fi
 // among compiles "left IN (items)", also for rows.
 func (c *compiler) among(left *syntax.Expr, items []*syntax.Expr) *Filter {
 	if left = left.Unwrap(); left.Kind != syntax.Row {
-		return c.leaf(in, left, items...)
+		f := c.leaf(in, left, items...)
+		c.noteList(f, left)
+		return f
 	}
 	var operands []*Filter
 	for i, member := range left.Args {

@@ -22,6 +22,7 @@ type Filter struct {
 	lo, hi bound
 	// computed has those of the values and bounds that a server must evaluate.
 	computed []syntax.Span
+	list     syntax.Span // the items of an IN that can be divided among the shards
 }
 
 type test uint8

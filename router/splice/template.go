@@ -104,7 +104,7 @@ func (w *writer) append(dst []byte, pieces []Piece) []byte {
 		case text:
 			dst = append(dst, p.text...)
 		case copied:
-			dst = w.copy(dst, p.from, p.to)
+			dst = w.divided(dst, p.from, p.to)
 		case database:
 			dst = append(scan.AppendQuotedName(dst, p.database.Shards[w.shard].Database, b.Statement.Mode), '.')
 		case part:

@@ -1,6 +1,6 @@
 // Package merge answers a read from what each shard computes for its own rows,
 // as package merging plans it. Rows stream through: it holds one of each shard,
-// and one group.
+// and one group. Only a small result may be held whole, to be sorted.
 //
 // The types that the shards report can still show that a merge would not be
 // exact. It is then declined, and the client has been sent nothing.
@@ -42,6 +42,8 @@ type shape struct {
 	skew       int  // counts the guesses at an OFFSET that have failed
 	unlike     bool // a union has had other types than its branches
 	spelled    bool // the rows of a group have differed, so that it matters which is shown
+
+	resting, respite int // the sorts that are still left to the servers, and how many were last time
 }
 
 // run is one execution.
@@ -56,12 +58,14 @@ type run struct {
 	// union is set if a host's shards share a statement, and whole if that gives the client's rows.
 	union      *merging.Union
 	whole      bool
+	sorting    bool // but for their order, which is the proxy's to make
 	definition *definition
 
 	fan    fanout.Fan
 	out    output
 	stream stream
 	group  group
+	sorter sorter
 
 	// params are the job's, and then the numbers of the shards' LIMIT clauses.
 	params  []codec.Param
@@ -79,8 +83,7 @@ func (m *Merger) Run(j *session.Job, route router.Route) (done bool, err error) 
 		j.Binding.Params = params
 		m.release(r)
 	}()
-	if err = r.read(); errors.Is(err, errUnlike) {
-		r.shape.unlike = true
+	for err = r.read(); r.learnsFrom(err); {
 		if err = r.fan.Cancel(); err == nil {
 			err = r.read()
 		}
@@ -102,11 +105,27 @@ func (m *Merger) Run(j *session.Job, route router.Route) (done bool, err error) 
 	return err != nil, err
 }
 
+// learnsFrom reports whether an error only rules out the way that was tried.
+func (r *run) learnsFrom(err error) bool {
+	switch s := r.shape; {
+	case errors.Is(err, errUnlike):
+		s.unlike = true
+	case errors.Is(err, errUnsortable):
+		s.respite = min(max(2*s.respite, minRespite), maxRespite)
+		s.resting = s.respite
+	default:
+		return false
+	}
+	return true
+}
+
 // read gives the output all its rows.
 func (r *run) read() error {
 	switch err := r.choose(); {
 	case err != nil:
 		return err
+	case r.sorting:
+		return r.sort()
 	case r.whole:
 		return r.relay()
 	case r.claims():
@@ -161,6 +180,7 @@ func (m *Merger) start(j *session.Job, route router.Route) *run {
 	if j.Plan.Locking {
 		r.sortByHost()
 	}
+	j.Plan.Divide(&j.Binding)
 	r.out.start(j, offset, count)
 	r.fan.Start(j, fanout.Options{})
 	return r
@@ -173,7 +193,11 @@ func (r *run) sortByHost() {
 
 func (m *Merger) release(r *run) {
 	r.fan.Release()
+	r.j.Binding.Undivide()
 	clear(r.params)
+	if cap(r.sorter.bytes) > maxKeptSorter {
+		r.sorter = sorter{}
+	}
 	if r.j, r.out.j, r.shape, r.plan = nil, nil, nil, nil; len(m.spare) < maxSpare && !r.stream.large {
 		m.spare = append(m.spare, r)
 	}

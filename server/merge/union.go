@@ -20,6 +20,8 @@ const (
 	maxUnionText, maxUnionParams = 1 << 20, 1 << 14
 	// fewShards is how many a database may have for every subset of them to be prepared.
 	fewShards = 4
+
+	unionAll = " UNION ALL "
 )
 
 // errUnlike says that a union's rows do not fit the columns that were learned.
@@ -33,6 +35,8 @@ type definition struct {
 	fields  []byte
 	state   *backend.State
 	binary  bool
+	// sortable says that the proxy can compare the values by the keys of the whole union.
+	sortable bool
 }
 
 func (r *run) fields() []byte {
@@ -51,6 +55,11 @@ func (r *run) learn(host string, columns []codec.Column) {
 		return
 	}
 	d := &definition{host: host, fields: bytes.Clone(r.fields()), state: r.state, binary: r.j.Binary}
+	if whole := r.plan.Unions.Whole; whole != nil {
+		d.sortable = whole.Keys != nil && !slices.ContainsFunc(whole.Keys, func(k merging.Key) bool {
+			return k.Ranks != nil && !keepsASCII(&columns[k.Value])
+		})
+	}
 	for _, c := range columns {
 		d.columns = append(d.columns, c.Clone())
 	}
@@ -62,11 +71,14 @@ func (r *run) learn(host string, columns []codec.Column) {
 // they do wherever they can, as nothing else gives them one snapshot.
 func (r *run) choose() error {
 	j, unions, s := r.j, r.plan.Unions, r.shape
-	r.union, r.whole = nil, false
+	r.union, r.whole, r.sorting = nil, false, false
 	if r.divide(false); unions == nil || s.unlike || len(j.Statement.Text)*len(r.shards) > maxUnionText || (j.Statement.Params+1)*len(r.shards) > maxUnionParams {
 		return nil
 	}
-	r.divide(true)
+	if r.divide(true); r.preparesFew() && r.sorts() {
+		r.union, r.whole, r.sorting, r.definition = unions.Whole, true, true, s.definition
+		return nil
+	}
 	union, whole := unions.Part, len(r.parts) == 1 && unions.Whole != nil
 	if whole {
 		union = unions.Whole
@@ -86,10 +98,15 @@ func (r *run) choose() error {
 }
 
 func (r *run) pays(union *merging.Union, whole bool) bool {
-	s, shards := r.shape, len(r.j.Shards())
+	s := r.shape
 	streams := union.OrderBy == "" && !r.plan.Grouped && r.out.last == all
-	return r.knows() && !s.warns && (!whole || !s.spelled) && r.out.offset < deepOffset && (streams || s.rows <= fewRows) &&
-		(!r.j.Binary || len(r.shards) == shards || shards <= fewShards)
+	return r.knows() && !s.warns && (!whole || !s.spelled) && r.out.offset < deepOffset && (streams || s.rows <= fewRows) && r.preparesFew()
+}
+
+// preparesFew reports whether unions leave a server few statements to prepare for the shape.
+func (r *run) preparesFew() bool {
+	shards := len(r.j.Shards())
+	return !r.j.Binary || len(r.shards) == shards || shards <= fewShards
 }
 
 // divide sets the parts: the shards of each read.
@@ -123,25 +140,38 @@ func (r *run) describe() error {
 // unite returns the statement of several shards of one host.
 func (r *run) unite(shards []int, offset, count uint64) session.Step {
 	j := r.j
-	j.Binding.Inline, j.Binding.Used, j.SQL = !j.Binary, j.Binding.Used[:0], j.SQL[:0]
-	for i, shard := range shards {
-		if i > 0 {
-			j.SQL = append(j.SQL, r.union.Operator...)
-		}
-		if count == all || r.union.OrderBy == "" && !r.plan.Grouped {
-			j.SQL = r.union.Branch.Continue(j.SQL, &j.Binding, shard)
-			continue
-		}
-		j.SQL = r.union.Sorted.Continue(append(j.SQL, '('), &j.Binding, shard)
-		r.appendNumber(" LIMIT ", offset+min(count, all-offset))
-		j.SQL = append(j.SQL, ')')
+	operator, most := unionAll, offset+min(count, all-offset)
+	if r.union.Distinct {
+		operator = " UNION "
 	}
+	if count == all || r.union.OrderBy == "" && !r.plan.Grouped {
+		most = all
+	}
+	r.branches(shards, operator, most)
 	j.SQL = append(j.SQL, r.union.OrderBy...)
 	if r.plan.Grouped && !r.whole && count > 0 {
 		count = all // a group can have a row from each branch
 	}
 	r.appendLimit(offset, count)
 	return r.stepOfSQL(shards[0])
+}
+
+// branches puts a branch for each shard in the job's SQL, which gives at most its first few rows.
+func (r *run) branches(shards []int, operator string, most uint64) {
+	j := r.j
+	j.Binding.Inline, j.Binding.Used, j.SQL = !j.Binary, j.Binding.Used[:0], j.SQL[:0]
+	for i, shard := range shards {
+		if i > 0 {
+			j.SQL = append(j.SQL, operator...)
+		}
+		if most == all {
+			j.SQL = r.union.Branch.Continue(j.SQL, &j.Binding, shard)
+			continue
+		}
+		j.SQL = r.union.Sorted.Continue(append(j.SQL, '('), &j.Binding, shard)
+		r.appendNumber(" LIMIT ", most)
+		j.SQL = append(j.SQL, ')')
+	}
 }
 
 // adopt returns the learned columns in the place of a union's.

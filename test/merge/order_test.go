@@ -12,7 +12,7 @@ import (
 
 // TestCollations sorts and groups by every collation of the server that the proxy claims to know.
 func TestCollations(t *testing.T) {
-	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: `words = { key = "id", rule = "mod" }`})
+	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: `words = { key = "id", rule = "mod" }`, Config: "server.loops = 1"})
 	pair := harness.NewPair(t, c)
 	query := "SELECT COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS"
 	if pair.MariaDB {
@@ -21,7 +21,7 @@ func TestCollations(t *testing.T) {
 	var columns, values, rows []string
 	for _, row := range harness.Query(t, c.Shards[0].DB, query) {
 		if _, known := merging.LookupCollation(row[0]); known {
-			columns = append(columns, fmt.Sprintf("c%d VARCHAR(4) COLLATE %s", len(columns), row[0]))
+			columns = append(columns, fmt.Sprintf("c%d VARCHAR(9) COLLATE %s", len(columns), row[0]))
 			values = append(values, "CONVERT('$' USING "+row[1]+")")
 		}
 	}
@@ -35,6 +35,30 @@ func TestCollations(t *testing.T) {
 			sql := fmt.Sprintf(format, i)
 			if pair.Ordered(t, sql); way(t, conn, sql) != "merge" || t.Failed() {
 				t.Fatalf("%s: %s", columns[i], sql)
+			}
+		}
+	}
+
+	// Every printable character, alone and behind texts of which the proxy compares the start as a number.
+	rows = nil
+	for c := ' '; c <= '~'; c++ {
+		for _, start := range []string{"", "a", "Abcdefgh"} {
+			if text := fmt.Sprintf("_ascii X'%x'", start+string(c)); c != '?' && c != ' ' || c == ' ' && start != "" {
+				rows = append(rows, fmt.Sprintf("(%d%s)", 100+len(rows), strings.Repeat(", "+text, len(columns))))
+			}
+		}
+	}
+	pair.Setup(t, "INSERT INTO words VALUES "+strings.Join(rows, ", "))
+	session := pair.Session()
+	defer session.Close()
+	for i, column := range columns {
+		if _, collation, _ := strings.Cut(column, "COLLATE "); merging.RanksOf(collation) == nil {
+			continue
+		}
+		for _, from := range []int{100, 100, 0} { // the second is sorted in the proxy, and the third cannot be
+			sql := fmt.Sprintf("SELECT id, c%d FROM words WHERE id >= %d ORDER BY 2, 1", i, from)
+			if outcome, err := session.Compare(conformance.Step{SQL: sql, Ordered: true}); err != nil || outcome.Verdict != conformance.Same {
+				t.Fatalf("%s: %v, %v", column, outcome, err)
 			}
 		}
 	}
