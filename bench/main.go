@@ -1,5 +1,5 @@
 // Bench measures Caracal against a direct connection, HAProxy and any other
-// running proxy. See README.md.
+// proxy. See README.md.
 package main
 
 import (
@@ -18,14 +18,13 @@ import (
 
 // options holds the command line.
 type options struct {
-	workloads, modes, targets []string
-	clients                   []int
-	seconds, rounds, rows     int
-	idleClients               int
-	hosts, port               int
-	binary                    string
-	config                    []string
-	others                    []*target
+	groups                  []group
+	targets                 []string
+	peers                   []peer
+	seconds, rounds         int
+	rows, streamRows, crowd int
+	binary, chart           string
+	config                  []string
 }
 
 func main() {
@@ -43,50 +42,45 @@ func main() {
 	}
 }
 
-func parseFlags() (*options, error) {
-	o := &options{targets: []string{direct, haproxy, caracal}}
-	for _, w := range workloads {
-		o.workloads = append(o.workloads, w.name)
-	}
-	chooseFlag(&o.workloads, "workloads", o.workloads, "all")
+func parseFlags() (o *options, err error) {
+	o = &options{targets: []string{direct, haproxy, caracal}}
+	var choice selection
+	list := flag.String("workloads", headline, "a `list` of suites, and of workloads as NAME or NAME@SETUP\n"+vocabulary())
 	chooseFlag(&o.targets, "targets", o.targets, "all")
-	chooseFlag(&o.modes, "ps-mode", []string{text, prepared}, "each workload's own")
-	flag.Func("clients", "sysbench's client `counts`, with commas (default each workload's own)", func(list string) error {
+	chooseFlag(&choice.modes, "ps-mode", []string{text, prepared}, "each workload's own")
+	flag.Func("clients", "client `counts`, with commas (default each workload's own)", func(list string) error {
 		for item := range strings.SplitSeq(list, ",") {
 			n, err := strconv.Atoi(item)
 			if err != nil || n < 1 || n > maxClients {
 				return fmt.Errorf("use numbers from 1 to %d", maxClients)
 			}
-			o.clients = append(o.clients, n)
+			choice.clients = append(choice.clients, n)
 		}
 		return nil
 	})
-	flag.IntVar(&o.seconds, "seconds", 4, "length of one run")
+	flag.IntVar(&o.seconds, "seconds", 3, "length of one run")
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each workload on each target")
-	flag.IntVar(&o.rows, "rows", 100_000, "rows in the table")
-	flag.IntVar(&o.idleClients, "idle-clients", 10_000, "connections of the idle workload")
-	flag.IntVar(&o.hosts, "hosts", 1, "servers that hold Caracal's four shards: 1 or 2")
-	flag.IntVar(&o.port, "port", 0, "port of the first server; the second gets the next (default free ones)")
+	flag.IntVar(&o.rows, "rows", 100_000, "rows in a table")
+	flag.IntVar(&o.streamRows, "stream-rows", 1_000_000, "rows in the table that is streamed")
+	flag.IntVar(&o.crowd, "idle-clients", 10_000, "connections of the idle and beside_idle workloads")
 	flag.StringVar(&o.binary, "binary", "bin/caracal", "the Caracal to run")
+	flag.StringVar(&o.chart, "chart", "bin/bench.svg", "the `file` for a chart of the headline suite, if that is run")
 	flag.Func("config", "`TOML` to merge into Caracal's configuration, such as server.batching=false (repeatable)", func(toml string) error {
 		o.config = append(o.config, toml)
 		return nil
 	})
-	flag.Func("proxy", "add a running proxy: `name,pid,[user:password@]host:port[/database]` (repeatable)", func(spec string) error {
-		other, err := parseTarget(spec)
-		o.others = append(o.others, other)
-		return err
-	})
+	flag.Func("peer", "add a proxy in front of the unsharded tables: `name=command` (repeatable)", o.addPeer(false))
+	flag.Func("sharding-peer", "add a proxy in front of the four shards: `name=command` (repeatable)", o.addPeer(true))
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q; -h lists the flags", flag.Arg(0))
-	case o.hosts != 1 && o.hosts != 2:
-		return nil, errors.New("-hosts must be 1 or 2")
-	case o.seconds < 1 || o.rounds < 1 || o.idleClients < 1 || o.rows < 1000:
-		return nil, errors.New("-seconds, -rounds and -idle-clients must be at least 1, and -rows at least 1000")
+	case o.seconds < 1 || o.rounds < 1 || o.crowd < 1 || o.rows < 1000 || o.streamRows < 1000:
+		return nil, errors.New("-seconds, -rounds and -idle-clients must be at least 1, and -rows and -stream-rows at least 1000")
 	}
-	return o, nil
+	choice.streamRows = o.streamRows
+	o.groups, err = choice.expand(*list)
+	return o, err
 }
 
 // chooseFlag defines a flag whose value is some of the choices.
@@ -101,53 +95,46 @@ func chooseFlag(chosen *[]string, name string, choices []string, fallback string
 	})
 }
 
-func run(ctx context.Context, o *options) error {
-	r := &rig{options: o}
-	defer r.stop()
-	if err := r.start(ctx); err != nil {
-		return err
-	}
-	fmt.Printf("%s on %d host(s), %d CPUs, %d rows; medians of %d runs of %d s; ratios are to HAProxy\n",
-		r.version, o.hosts, runtime.NumCPU(), o.rows, o.rounds, o.seconds)
-	cases := expand(o)
-	var failures []error
-	for i, c := range cases {
-		results, err := r.compare(ctx, c, fmt.Sprintf("[%d/%d]", i+1, len(cases)))
-		if ctx.Err() != nil {
-			return errors.New("interrupted")
+func (o *options) addPeer(shards bool) func(string) error {
+	return func(spec string) error {
+		name, command, _ := strings.Cut(spec, "=")
+		if name == "" || command == "" {
+			return errors.New("write it like other=./start-other.sh")
 		}
-		failures = append(failures, err)
-		report(os.Stdout, c.String(), results)
+		if slices.Contains([]string{direct, haproxy, caracal}, name) || slices.ContainsFunc(o.peers, func(p peer) bool { return p.name == name }) {
+			return fmt.Errorf("there is a target named %s already; choose another name", name)
+		}
+		o.peers = append(o.peers, peer{name, command, shards})
+		return nil
 	}
-	return errors.Join(failures...)
 }
 
-// compare runs a case on each target in turn, round after round, so that a
-// change in the machine's load falls on all of them alike.
-func (r *rig) compare(ctx context.Context, c benchCase, progress string) ([]*result, error) {
-	var results []*result
-	for _, t := range r.all {
-		if c.suits(t) {
-			results = append(results, &result{target: t})
-		}
+// run prints a table for each group. A case that fails on one target costs only that line.
+func run(ctx context.Context, o *options) error {
+	r := newRig(o)
+	defer r.stop()
+	version, err := r.start(ctx)
+	if err != nil {
+		return err
 	}
+	method := fmt.Sprintf("Server %s, %d CPUs, %s rows; medians of %d × %d s", version, runtime.NumCPU(), commas(o.rows), o.rounds, o.seconds)
+	fmt.Println(method + ".")
 	var failures []error
-	for round := range r.rounds {
-		for i := range results {
-			res := results[(i+round)%len(results)] // none is always first
-			if res.failed || ctx.Err() != nil {
-				continue
+	for _, g := range o.groups {
+		var done []comparison
+		for i, c := range g.cases {
+			results, err := r.compare(ctx, c, fmt.Sprintf("[%s %d/%d]", g.name, i+1, len(g.cases)))
+			if ctx.Err() != nil {
+				fmt.Print(table(g.name, done))
+				return errors.New("interrupted")
 			}
-			fmt.Fprintf(os.Stderr, "%s %s, round %d/%d, %s: ", progress, c, round+1, r.rounds, res.target.name)
-			s, err := r.trial(ctx, c, res.target)
-			if res.failed = err != nil; res.failed {
-				fmt.Fprintln(os.Stderr, "failed")
-				failures = append(failures, fmt.Errorf("%s on %s: %w", c, res.target.name, err))
-				continue
-			}
-			fmt.Fprintln(os.Stderr, s)
-			res.samples = append(res.samples, s)
+			done, failures = append(done, comparison{c, results}), append(failures, err)
+		}
+		fmt.Print(table(g.name, done))
+		if g.name == headline {
+			failures = append(failures, os.WriteFile(o.chart, []byte(chart(done, method)), 0o644))
+			fmt.Fprintln(os.Stderr, "The chart is in", o.chart)
 		}
 	}
-	return results, errors.Join(failures...)
+	return errors.Join(failures...)
 }

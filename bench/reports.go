@@ -12,16 +12,12 @@ import (
 
 // The tables of the report workloads. An order is not on its customer's shard.
 const (
-	reportLayout = `
-customers = { key = "id", rule = "mod" }
-orders = { key = "id", rule = "mod" }`
 	createCustomers = `CREATE TABLE customers (id INT PRIMARY KEY, name VARCHAR(40) NOT NULL, city INT NOT NULL, KEY (city))`
 	createOrders    = `CREATE TABLE orders (id INT PRIMARY KEY, customer_id INT NOT NULL, status VARCHAR(10) NOT NULL,
 		total DECIMAL(10,2) NOT NULL, placed_at DATETIME NOT NULL, KEY (customer_id))`
 
 	ordersPerCustomer = 10
 	customersPerCity  = 100
-	rowsPerInsert     = 2000
 )
 
 // The queries of the report workloads. $half stands for half of the orders.
@@ -40,15 +36,10 @@ const (
 // reportOf returns a driver with one client that repeats a query. Every target must give the same rows.
 func reportOf(query string) driver {
 	answers := map[uint64]bool{}
-	return func(ctx context.Context, r *rig, _ benchCase, t *target) (sample, float64, error) {
-		db, err := t.open()
-		if err != nil {
-			return nil, 0, err
-		}
-		defer db.Close()
-		query := strings.ReplaceAll(query, "$half", fmt.Sprint(r.rows/2))
-		runs, start := 0.0, time.Now()
-		for ; time.Since(start) < time.Duration(r.seconds)*time.Second; runs++ {
+	return withDB(func(ctx context.Context, t *trial, db *sql.DB) (sample, float64, error) {
+		query := strings.ReplaceAll(query, "$half", fmt.Sprint(t.rows/2))
+		runs := 0.0
+		for ; runs == 0 || t.running(); runs++ {
 			answer, err := digest(ctx, db, query)
 			if err != nil {
 				return nil, 0, err
@@ -58,8 +49,8 @@ func reportOf(query string) driver {
 				return nil, 0, fmt.Errorf("the rows of %q differ from those that an earlier run got", query)
 			}
 		}
-		return sample{mean: time.Since(start).Seconds() * 1000 / runs}, runs, nil
-	}
+		return sample{mean: t.elapsed().Seconds() * 1000 / runs}, runs, nil
+	})
 }
 
 func digest(ctx context.Context, db *sql.DB, query string) (uint64, error) {
@@ -81,13 +72,10 @@ func digest(ctx context.Context, db *sql.DB, query string) (uint64, error) {
 	return hash.Sum64(), err
 }
 
+var reportData = &dataset{tables: []string{"customers", "orders"}, load: loadReports}
+
 // loadReports fills the tables of the report workloads, with the same rows every time.
-func (r *rig) loadReports(ctx context.Context, t *target) error {
-	db, err := t.open()
-	if err != nil {
-		return err
-	}
-	defer db.Close()
+func loadReports(ctx context.Context, r *rig, _ *target, db *sql.DB) error {
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it must repeat
 	customers, statuses := r.rows/ordersPerCustomer, []string{"new", "paid", "shipped", "returned", "cancelled"}
 	if err := fill(ctx, db, createCustomers, "customers", customers, func(id int) string {
@@ -100,16 +88,4 @@ func (r *rig) loadReports(ctx context.Context, t *target) error {
 		return fmt.Sprintf("(%d,%d,'%s',%d.%02d,'%s')", id, 1+random.IntN(customers), statuses[random.IntN(len(statuses))],
 			random.IntN(1000), random.IntN(100), placed.Format(time.DateTime))
 	})
-}
-
-func fill(ctx context.Context, db *sql.DB, create, table string, rows int, row func(id int) string) error {
-	_, err := db.ExecContext(ctx, create)
-	for id := 1; id <= rows && err == nil; {
-		var values []string
-		for ; id <= rows && len(values) < rowsPerInsert; id++ {
-			values = append(values, row(id))
-		}
-		_, err = db.ExecContext(ctx, "INSERT INTO "+table+" VALUES "+strings.Join(values, ",")) //nolint:gosec // our own numbers
-	}
-	return err
 }

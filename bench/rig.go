@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -17,156 +17,157 @@ const (
 	maxClients = 4000
 )
 
-// rig is the servers and proxies of one benchmark.
+// rig is the servers and proxies of one benchmark. It starts each when a case first needs it.
 type rig struct {
 	*options
 	sysbenchPath string
-	version      string
-	servers      []*sandbox.Server
-	all          []*target
+	dir          string
+	certificates *sandbox.Certificates
+	sites        map[bool]*site // by whether it has a replica
+	shardSets    map[layout]*shardSet
+	peerTargets  []*target
+	stage        *stage
 	cleanups     []func()
 }
 
+func newRig(o *options) *rig {
+	return &rig{options: o, sites: map[bool]*site{}, shardSets: map[layout]*shardSet{}}
+}
+
 func (r *rig) stop() {
+	r.leave()
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
 	}
 }
 
-func (r *rig) start(ctx context.Context) (err error) {
+// start starts the first server and the peers, and returns the server's version.
+func (r *rig) start(ctx context.Context) (version string, err error) {
 	if r.sysbenchPath, err = sandbox.Tool("sysbench", "sysbench"); err != nil {
-		return err
+		return "", err
 	}
-	fmt.Fprintln(os.Stderr, "Starting the servers and loading the table")
-	if err := r.startServers(); err != nil {
-		return err
+	if r.dir, err = r.tempDir(); err != nil {
+		return "", err
 	}
-	unproxied := newTarget(direct, r.servers[0].Addr, 0)
-	if err := r.load(ctx, unproxied); err != nil {
-		return err
+	if err := r.makeCertificates(); err != nil {
+		return "", err
 	}
-	for _, name := range r.targets {
-		t := unproxied
-		switch name {
-		case haproxy:
-			t, err = r.startHAProxy()
-		case caracal:
-			t, err = r.startCaracal(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		r.all = append(r.all, t)
-	}
-	r.all = append(r.all, r.others...)
-	for _, t := range r.all {
-		if err := t.await(ctx, r.rows); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *rig) startServers() error {
-	for i := range r.hosts {
-		opts := sandbox.Options{Flags: []string{
-			"--innodb-buffer-pool-size=512M", "--innodb-flush-log-at-trx-commit=0", "--local-infile=ON",
-			"--loose-innodb-redo-log-capacity=512M", "--max-prepared-stmt-count=1000000", fmt.Sprint("--max-connections=", 2*maxClients),
-		}}
-		if sandbox.DefaultFlavor() == sandbox.MariaDB {
-			opts.Flags = append(opts.Flags, "--innodb-log-file-size=512M")
-		}
-		if r.port != 0 {
-			opts.Port = r.port + i
-		}
-		server, err := sandbox.Start(opts)
-		if err != nil {
-			return err
-		}
-		r.cleanups = append(r.cleanups, server.Stop)
-		r.servers = append(r.servers, server)
-	}
-	if err := r.servers[0].DB().QueryRow("SELECT CONCAT('Server ', VERSION())").Scan(&r.version); err != nil {
-		return err
-	}
-	return r.servers[0].Exec("CREATE DATABASE " + database)
-}
-
-func (r *rig) load(ctx context.Context, t *target) error {
-	_, err := r.sysbench(ctx, t, "oltp_point_select", "prepare")
-	if err == nil && slices.ContainsFunc(expand(r.options), func(c benchCase) bool { return c.reports }) {
-		err = r.loadReports(ctx, t)
-	}
-	return err
-}
-
-const haproxyConfig = `global
-  nbthread 1
-  maxconn %d
-listen mysql
-  mode tcp
-  bind %s
-  timeout connect 10s
-  timeout client 1h
-  timeout server 1h
-  server mysql %s
-`
-
-func (r *rig) startHAProxy() (*target, error) {
-	program, err := sandbox.Tool("haproxy", "haproxy")
+	first, err := r.site(false)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	port, err := sandbox.FreePort()
+	shards, err := r.shards(fourShards, first)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
+	for _, p := range r.peers {
+		data := first.store
+		if p.shards {
+			data = shards.store
+		}
+		t, err := r.startPeer(p, first.server, data)
+		if err != nil {
+			return "", err
+		}
+		if err := t.await(ctx); err != nil {
+			return "", err
+		}
+		r.peerTargets = append(r.peerTargets, t)
+	}
+	return version, first.server.DB().QueryRowContext(ctx, "SELECT VERSION()").Scan(&version)
+}
+
+func (r *rig) tempDir() (string, error) {
 	dir, remove, err := sandbox.TempDir()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		r.cleanups = append(r.cleanups, remove)
 	}
-	r.cleanups = append(r.cleanups, remove)
-	path, addr := filepath.Join(dir, "haproxy.cfg"), sandbox.Loopback(port)
-	if err := os.WriteFile(path, fmt.Appendf(nil, haproxyConfig, maxClients+100, addr, r.servers[0].Addr), 0o600); err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(program, "-db", "-f", path)
-	cmd.Stderr = os.Stderr
-	process, err := sandbox.Spawn(cmd)
-	if err != nil {
-		return nil, err
-	}
-	r.cleanups = append(r.cleanups, process.Kill)
-	return newTarget(haproxy, addr, process.Pid()), nil
+	return dir, err
 }
 
-func (r *rig) startCaracal(ctx context.Context) (*target, error) {
-	documents := []string{"server.loops = 1"}
-	for i, server := range r.servers {
-		documents = append(documents, sandbox.HostTOML(hostName(i), server.Addr))
+// makeCertificates also gives them the names that sysbench looks for in its directory.
+func (r *rig) makeCertificates() error {
+	dir, err := r.tempDir()
+	if err != nil {
+		return err
 	}
-	var shards []string
-	for i := range shardCount {
-		host, name := i*len(r.servers)/shardCount, fmt.Sprintf("%s_%d", database, i)
-		if err := r.servers[host].Exec("CREATE DATABASE " + name); err != nil {
+	if r.certificates, err = sandbox.NewCertificates(dir); err != nil {
+		return err
+	}
+	link := func(path, name string) error { return os.Symlink(path, filepath.Join(r.dir, name)) }
+	return cmp.Or(link(r.certificates.CA, "cacert.pem"),
+		link(r.certificates.ClientCert, "client-cert.pem"), link(r.certificates.ClientKey, "client-key.pem"))
+}
+
+// site is a server that holds the unsharded tables, with the targets that lead to them.
+type site struct {
+	server, replica *sandbox.Server
+	store           *store
+	targets         []*target
+}
+
+func (r *rig) site(replicated bool) (s *site, err error) {
+	if s = r.sites[replicated]; s != nil {
+		return s, nil
+	}
+	s = &site{}
+	if replicated {
+		s.server, s.replica, err = r.startPair()
+	} else {
+		s.server, err = r.startServer(nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.server.Exec("CREATE DATABASE " + database); err != nil {
+		return nil, err
+	}
+	s.store = s.newStore(false)
+	s.store.loader = &target{name: direct, addr: s.server.Addr, store: s.store}
+	s.targets = []*target{s.store.loader}
+	if slices.Contains(r.targets, haproxy) {
+		t, err := r.startHAProxy(s)
+		if err != nil {
 			return nil, err
 		}
-		shards = append(shards, hostName(host)+"/"+name)
+		s.targets = append(s.targets, t)
 	}
-	documents = append(documents, sandbox.DatabaseTOML(database, shards, `sbtest1 = { key = "id", rule = "mod" }`+reportLayout+loadLayout))
-	proxy, err := sandbox.StartProxy(r.binary, append(documents, r.config...)...)
-	if err != nil {
-		return nil, err
-	}
-	r.cleanups = append(r.cleanups, proxy.Stop)
-	t := newTarget(caracal, proxy.Addr, proxy.Pid())
-	t.pools = true
-	t.restart = func() error {
-		err := proxy.Restart()
-		t.pid = proxy.Pid()
-		return err
-	}
-	return t, r.load(ctx, t)
+	r.sites[replicated] = s
+	return s, nil
 }
 
-func hostName(i int) string { return string(rune('a' + i)) }
+// newStore returns an empty store on the site's servers and on any others.
+func (s *site) newStore(sharded bool, others ...*sandbox.Server) *store {
+	st := &store{sharded: sharded, servers: append([]*sandbox.Server{s.server}, others...), holds: map[string]*dataset{}}
+	if s.replica != nil {
+		st.servers = append(st.servers, s.replica)
+		st.settle = func() error { return s.replica.CatchUp(s.server) }
+	}
+	return st
+}
+
+func (r *rig) startServer(flags []string) (*sandbox.Server, error) {
+	flags = slices.Concat(flags, r.certificates.ServerFlags(), []string{
+		"--innodb-buffer-pool-size=2G", "--innodb-flush-log-at-trx-commit=0", "--local-infile=ON",
+		"--loose-innodb-redo-log-capacity=512M", "--max-prepared-stmt-count=1000000", fmt.Sprint("--max-connections=", 2*maxClients),
+	})
+	if sandbox.DefaultFlavor() == sandbox.MariaDB {
+		flags = append(flags, "--innodb-log-file-size=512M")
+	}
+	server, err := sandbox.Start(sandbox.Options{Flags: flags})
+	if err == nil {
+		r.cleanups = append(r.cleanups, server.Stop)
+	}
+	return server, err
+}
+
+func (r *rig) startPair() (primary, replica *sandbox.Server, err error) {
+	flags := sandbox.ReplicationFlags(sandbox.DefaultFlavor())
+	if primary, err = r.startServer(flags); err != nil {
+		return nil, nil, err
+	}
+	if replica, err = r.startServer(flags); err != nil {
+		return nil, nil, err
+	}
+	return primary, replica, cmp.Or(primary.AllowReplication(), replica.AllowReplication(), replica.SetReadOnly(true), replica.Follow(primary))
+}

@@ -9,60 +9,78 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 )
 
-// sysbenchGrace is how much longer than its run sysbench may take, loading included.
-const sysbenchGrace = 10 * time.Minute
-
 // script returns the driver for one of sysbench's scripts.
-func script(name string) driver {
-	return func(ctx context.Context, r *rig, c benchCase, t *target) (sample, float64, error) {
-		mode := map[string]string{text: "disable", prepared: "auto"}[c.mode]
-		out, err := r.sysbench(ctx, t, name, "--db-ps-mode="+mode, fmt.Sprint("--threads=", c.threads),
-			fmt.Sprint("--time=", r.seconds), "--rand-type=uniform", "--percentile=99", "run")
-		if err != nil {
-			return nil, 0, err
+func script(file string, flags ...string) driver {
+	return func(ctx context.Context, t *trial) (sample, float64, error) {
+		sum, err := t.runScript(ctx, file, flags...)
+		s := sample{rate: sum.queries / sum.seconds, p99: sum.p99}
+		if sum.retries > 0 {
+			s[retries] = sum.retries
 		}
-		return parseSysbench(out)
+		return s, sum.queries, err
 	}
 }
 
-func (r *rig) sysbench(ctx context.Context, t *target, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(r.seconds)*time.Second+sysbenchGrace)
-	defer cancel()
-	table := []string{"--db-driver=mysql", "--auto_inc=off", fmt.Sprint("--table-size=", r.rows)}
-	cmd := exec.CommandContext(ctx, r.sysbenchPath, slices.Concat(t.sysbenchFlags(), table, args)...)
+// bulkInsert has one client. Its operations are sysbench's events, which are rows.
+func bulkInsert(ctx context.Context, t *trial) (sample, float64, error) {
+	sum, err := t.runScript(ctx, "bulk_insert")
+	return sample{rate: sum.events / sum.seconds}, sum.events, err
+}
+
+func (t *trial) runScript(ctx context.Context, file string, flags ...string) (summary, error) {
+	mode := "disable"
+	if t.mode == prepared {
+		mode = "auto"
+	}
+	out, err := t.sysbench(ctx, t.target, file, "run", slices.Concat(flags, []string{
+		"--db-ps-mode=" + mode, fmt.Sprint("--threads=", max(1, t.threads)), fmt.Sprint("--time=", t.seconds), "--percentile=99",
+	})...)
+	if err != nil {
+		return summary{}, err
+	}
+	return parseSummary(out)
+}
+
+// sysbench runs a command of a script. The flags override the benchmark's own.
+func (r *rig) sysbench(ctx context.Context, t *target, file, command string, flags ...string) (string, error) {
+	args := append(t.sysbenchFlags(), "--rand-type=uniform")
+	if file != "bulk_insert" { // the one script that does not know these
+		args = append(args, "--auto_inc=off", fmt.Sprint("--table-size=", r.rows))
+	}
+	cmd := exec.CommandContext(ctx, r.sysbenchPath, slices.Concat(args, flags, []string{file, command})...)
 	var out bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &out, &out
+	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, &out, &out
 	process, err := sandbox.Spawn(cmd)
 	if err != nil {
 		return "", err
 	}
 	if err := process.Wait(); err != nil {
-		_, cause, _ := strings.Cut(out.String(), "FATAL: ") // every thread repeats it
-		cause, _, _ = strings.Cut(cause, "\nFATAL: `")
+		cause := out.String()
+		cause = cause[max(0, strings.Index(cause, "FATAL: ")):]
+		cause, _, _ = strings.Cut(cause, "\nFATAL: `") // every thread repeats it
 		return "", fmt.Errorf("sysbench through %s: %w: %.500s", t.name, err, cause)
 	}
 	return out.String(), nil
 }
 
-var summary = regexp.MustCompile(`(?s)queries: +(\d+) +\(([\d.]+) per sec.*ignored errors: +(\d+).*99th percentile: +([\d.]+)`)
+// summary is what sysbench prints after a run.
+type summary struct{ queries, retries, seconds, events, p99 float64 }
 
-func parseSysbench(out string) (s sample, queries float64, err error) {
-	match := summary.FindStringSubmatch(out)
+var summaryForm = regexp.MustCompile(
+	`(?s)queries: +(\d+) .*ignored errors: +(\d+).*total time: +([\d.]+)s.*number of events: +(\d+).*99th percentile: +([\d.]+)`)
+
+func parseSummary(out string) (summary, error) {
+	match := summaryForm.FindStringSubmatch(out)
 	number := func(i int) float64 {
 		n, _ := strconv.ParseFloat(match[i], 64) // the pattern admits only numbers
 		return n
 	}
 	if match == nil || number(1) == 0 {
-		return nil, 0, fmt.Errorf("sysbench reported no queries:\n%s", out)
+		return summary{}, fmt.Errorf("sysbench reported no queries:\n%s", out)
 	}
-	s = sample{rate: number(2), p99: number(4)}
-	if retried := number(3); retried > 0 {
-		s[retries] = retried
-	}
-	return s, number(1), nil
+	return summary{number(1), number(2), number(3), number(4), number(5)}, nil
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"crypto/tls"
 	"database/sql"
-	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -17,53 +14,41 @@ import (
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 )
 
-// The targets that the benchmark starts itself.
+// The targets that the benchmark has of its own.
 const (
 	direct  = "direct"
 	haproxy = "haproxy"
 	caracal = "caracal"
 )
 
-// target is one way for a client to reach the table.
+// target is one way for a client to reach the tables.
 type target struct {
-	name                     string
-	addr                     string
-	user, password, database string
-	pid                      int          // 0 if there is no proxy
-	pools                    bool         // a client does not cost a server connection
-	restart                  func() error // nil unless its memory can be set back so
+	name    string
+	addr    string
+	store   *store
+	tls     *sandbox.Certificates // nil for plain connections
+	pid     int                   // 0 if there is no proxy
+	pools   bool                  // a client does not cost a server connection
+	restart func() error          // replaces the proxy's process
 }
 
-func newTarget(name, addr string, pid int) *target {
-	return &target{name: name, addr: addr, pid: pid, user: sandbox.User, password: sandbox.Password, database: database}
+func find(targets []*target, name string) *target {
+	return targets[slices.IndexFunc(targets, func(t *target) bool { return t.name == name })]
 }
 
-// parseTarget reads the value of -proxy.
-func parseTarget(spec string) (*target, error) {
-	errForm := errors.New("write it like proxysql,1234,127.0.0.1:6033")
-	parts := strings.SplitN(spec, ",", 3)
-	if len(parts) != 3 {
-		return nil, errForm
-	}
-	pid, pidErr := strconv.Atoi(parts[1])
-	u, urlErr := url.Parse("mysql://" + parts[2])
-	if parts[0] == "" || pidErr != nil || pid < 1 || urlErr != nil || u.Port() == "" {
-		return nil, errForm
-	}
-	t := newTarget(parts[0], u.Host, pid)
-	t.pools = true
-	t.database = cmp.Or(strings.TrimPrefix(u.Path, "/"), t.database)
-	if u.User != nil {
-		t.user = u.User.Username()
-		t.password, _ = u.User.Password()
-	}
-	return t, nil
+// over sets how clients connect from here on.
+func (t *target) over(certificates *sandbox.Certificates) *target {
+	t.tls = certificates
+	return t
 }
 
 func (t *target) open() (*sql.DB, error) {
 	c := mysql.NewConfig()
-	c.User, c.Passwd, c.Net, c.Addr, c.DBName = t.user, t.password, "tcp", t.addr, t.database
+	c.User, c.Passwd, c.Net, c.Addr, c.DBName = sandbox.User, sandbox.Password, "tcp", t.addr, database
 	c.Logger = &mysql.NopLogger{}
+	if t.tls != nil {
+		c.TLS = &tls.Config{RootCAs: t.tls.Pool, ServerName: "localhost"}
+	}
 	connector, err := mysql.NewConnector(c)
 	if err != nil {
 		return nil, err
@@ -73,30 +58,29 @@ func (t *target) open() (*sql.DB, error) {
 
 // sysbenchFlags tell sysbench how to log in.
 func (t *target) sysbenchFlags() []string {
-	host, port, _ := net.SplitHostPort(t.addr) // checked when the target was made
+	host, port, _ := net.SplitHostPort(t.addr) // the benchmark made the address
 	return []string{
-		"--mysql-host=" + host, "--mysql-port=" + port,
-		"--mysql-user=" + t.user, "--mysql-password=" + t.password, "--mysql-db=" + t.database,
+		"--db-driver=mysql", "--mysql-host=" + host, "--mysql-port=" + port, fmt.Sprint("--mysql-ssl=", t.tls != nil),
+		"--mysql-user=" + sandbox.User, "--mysql-password=" + sandbox.Password, "--mysql-db=" + database,
 	}
 }
 
-// await waits until the table's last row can be read. Another proxy may need a
-// while to notice that the server has come up.
-func (t *target) await(ctx context.Context, lastRow int) error {
+// await waits until the target answers a query.
+func (t *target) await(ctx context.Context) error {
 	db, err := t.open()
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		err := db.QueryRowContext(ctx, pointSelect(lastRow)).Scan(new(string))
+		err := db.QueryRowContext(ctx, "SELECT 1").Scan(new(string))
 		if err == nil {
 			return nil
 		}
-		if sleep(ctx, 200*time.Millisecond) != nil {
-			return fmt.Errorf("cannot read %s.sbtest1 through %s at %s: %w", t.database, t.name, t.addr, err)
+		if sleep(ctx, 100*time.Millisecond) != nil {
+			return fmt.Errorf("%s does not answer at %s: %w", t.name, t.addr, err)
 		}
 	}
 }

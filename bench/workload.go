@@ -1,13 +1,6 @@
 package main
 
-import (
-	"context"
-	"fmt"
-	"slices"
-	"time"
-
-	"github.com/caracal-proxy/caracal/internal/sandbox"
-)
+import "context"
 
 // The ways of sending a statement.
 const (
@@ -15,145 +8,98 @@ const (
 	prepared = "prepared"
 )
 
-// workload is a kind of load. To add one, add a line to workloads.
+// workload is a kind of load. To add one, add a line to workloads and its name to a suite.
 type workload struct {
-	name    string
-	drive   driver
-	modes   []string // each is run with each number of clients; nil if neither applies
+	name, title string
+	drive       driver
+	data        *dataset
+
+	// It is run with each mode, each number of clients and each size. nil if one does not apply.
+	modes   []string
 	clients []int
-	memory  bool // it measures a proxy's memory, so it starts on a new process where it can
+	sizes   []int
+	share   bool // sizes are percentages of -stream-rows
+	growth  bool // its cases grow tenfold, and each is compared with the one before
+
+	spoils  bool // it leaves its data unfit for another run
+	memory  bool // it measures a proxy's memory, so it starts on a new process
 	pooling bool // it has more clients than a server takes
-	reports bool // it reads the tables of reports.go
 }
 
 // A driver puts load on a target. It returns what it measured itself, and the
 // number of operations among which CPU time is divided, or 0.
-type driver func(ctx context.Context, r *rig, c benchCase, t *target) (s sample, operations float64, err error)
+type driver func(ctx context.Context, t *trial) (s sample, operations float64, err error)
 
-var workloads = []workload{
-	{name: "point_select", drive: script("oltp_point_select"), modes: []string{text, prepared}, clients: []int{1, 64, 512}},
-	{name: "update_non_index", drive: script("oltp_update_non_index"), modes: []string{text}, clients: []int{32}},
-	{name: "read_only", drive: script("oltp_read_only"), modes: []string{text}, clients: []int{32}},
-	{name: "read_write", drive: script("oltp_read_write"), modes: []string{text}, clients: []int{32}},
-	{name: "write_only", drive: script("oltp_write_only"), modes: []string{text}, clients: []int{32}},
-	{name: "update_index", drive: script("oltp_update_index"), modes: []string{text}, clients: []int{32}},
-	{name: "random_points", drive: script("select_random_points"), modes: []string{text}, clients: []int{32}},
-	{name: "random_ranges", drive: script("select_random_ranges"), modes: []string{text}, clients: []int{32}},
-	{name: "connect_each", drive: connectEach.drive, modes: []string{text}, clients: []int{32}},
-	{name: "prepare_each", drive: prepareEach.drive, modes: []string{prepared}, clients: []int{32}},
-	{name: "autocommit_off", drive: autocommitOff.drive, modes: []string{text}, clients: []int{32}},
-	{name: "orm_text", drive: ormText.drive, modes: []string{text}, clients: []int{32}},
-	{name: "in_lists", drive: inLists.drive, modes: []string{text}, clients: []int{32}},
-	{name: "many_shapes", drive: manyShapes.drive, modes: []string{text}, clients: []int{32}},
-	{name: "beside_merge", drive: besideMerge.drive, modes: []string{text}, clients: []int{32}},
-	{name: "beside_gather", drive: besideGather.drive, modes: []string{text}, clients: []int{32}},
-	{name: "beside_large", drive: besideLarge.drive, modes: []string{text}, clients: []int{32}},
-	{name: "stream", drive: stream},
-	{name: "load_insert", drive: loadOf(byInserts)},
-	{name: "load_data", drive: loadOf(byLoadData)},
-	{name: "top_n", drive: reportOf(topN), reports: true},
-	{name: "grouped_report", drive: reportOf(groupedReport), reports: true},
-	{name: "count_distinct", drive: reportOf(countDistinct), reports: true},
-	{name: "deep_offset", drive: reportOf(deepOffset), reports: true},
-	{name: "selective_join", drive: reportOf(selectiveJoin), reports: true},
-	{name: "correlated_subquery", drive: reportOf(correlated), reports: true},
-	{name: "pause_one_shard", drive: pause(shardCount), memory: true},
-	{name: "pause_all_shards", drive: pause(1), memory: true},
-	{name: "idle", drive: idle, memory: true, pooling: true},
+// oltp returns a workload with 32 clients on sysbench's table.
+func oltp(name, title string, drive driver) *workload {
+	return &workload{name: name, title: title, drive: drive, data: sysbenchData, clients: []int{32}}
 }
 
-// benchCase is a workload with its settings.
-type benchCase struct {
-	workload
-	mode    string
-	threads int
+// stock returns the workload for a script of sysbench's.
+func stock(name, file string) *workload {
+	w := oltp(name, "`"+file+"`", script(file))
+	w.modes = []string{text}
+	return w
 }
 
-func (c benchCase) String() string {
-	if c.mode == "" {
-		return c.name
-	}
-	return fmt.Sprintf("%s, %s, %d client(s)", c.name, c.mode, c.threads)
+// writing makes a workload one that needs its data anew for each run.
+func (w *workload) writing(data *dataset) *workload {
+	w.data, w.spoils = data, true
+	return w
 }
 
-func (c benchCase) suits(t *target) bool {
-	return (!c.memory || t.pid != 0) && (!c.pooling || t.pools)
-}
+var workloads = []*workload{
+	{
+		name: "point_select", title: "Point select", drive: script("oltp_point_select"), data: sysbenchData,
+		modes: []string{text, prepared}, clients: []int{1, 64, 512},
+	},
+	stock("read_only", "oltp_read_only"),
+	stock("read_write", "oltp_read_write"),
+	stock("write_only", "oltp_write_only"),
+	stock("update_index", "oltp_update_index"),
+	stock("update_non_index", "oltp_update_non_index"),
+	stock("random_points", "select_random_points"),
+	stock("random_ranges", "select_random_ranges"),
+	stock("delete", "oltp_delete").writing(sysbenchData),
+	stock("insert", "oltp_insert").writing(preparedBy("oltp_insert")),
+	oltp("generated_ids", "`oltp_insert`, generated ids", script("oltp_insert", "--auto_inc=on")).
+		writing(preparedBy("oltp_insert", "--auto_inc=on", "--table-size=0")),
+	{name: "bulk_insert", title: "`bulk_insert`, per row", drive: bulkInsert, data: preparedBy("bulk_insert"), spoils: true},
 
-// expand lists the cases that the command line asks for.
-func expand(o *options) []benchCase {
-	var cases []benchCase
-	for _, w := range workloads {
-		switch {
-		case !slices.Contains(o.workloads, w.name):
-		case w.modes == nil:
-			cases = append(cases, benchCase{workload: w})
-		default:
-			for _, mode := range orElse(o.modes, w.modes) {
-				for _, threads := range orElse(o.clients, w.clients) {
-					cases = append(cases, benchCase{w, mode, threads})
-				}
-			}
-		}
-	}
-	return cases
-}
+	oltp("go_select", "Point select from Go", pattern{operation: pointRead}.drive),
+	oltp("connect_each", "A connection per query", connectEach.drive),
+	oltp("prepare_each", "Prepare, execute, close", prepareEach.drive),
+	oltp("autocommit_off", "`autocommit = 0`", autocommitOff.drive),
+	oltp("orm_text", "2 kB ORM statement", ormText.drive),
+	oltp("in_lists", "`IN` lists of 1 to 100 keys", inLists.drive),
+	oltp("many_shapes", "10,000 shapes", manyShapes.drive),
+	oltp("beside_merge", "Beside a large merge", besideMerge.drive),
+	oltp("beside_gather", "Beside a gather", besideGather.drive),
+	oltp("beside_large", "Beside 16 MB statements", besideLarge.drive),
+	oltp("beside_idle", "Beside mostly idle clients", besideIdle),
 
-func orElse[T any](chosen, fallback []T) []T {
-	if chosen == nil {
-		return fallback
-	}
-	return chosen
-}
+	{name: "stream_one_shard", title: "Streaming one shard", drive: streamOneShard, data: unshardedStreamData},
+	{name: "stream", title: "Streaming four shards", drive: stream(""), data: streamData},
+	{name: "stream_ordered", title: "Streaming four shards in order", drive: stream(" ORDER BY id"), data: streamData},
 
-// trial runs a case once, and adds what the proxy and the servers consumed.
-func (r *rig) trial(ctx context.Context, c benchCase, t *target) (sample, error) {
-	if c.memory && t.restart != nil {
-		if err := t.restart(); err != nil {
-			return nil, err
-		}
-		if err := t.await(ctx, r.rows); err != nil {
-			return nil, err
-		}
-	}
-	if t.pid != 0 {
-		_ = sandbox.ResetPeak(t.pid) // for another user's process, the peak stays that of its whole life
-	}
-	proxyBefore, serversBefore, err := r.usage(t)
-	if err != nil {
-		return nil, err
-	}
-	s, operations, err := c.drive(ctx, r, c, t)
-	if err != nil {
-		return nil, err
-	}
-	proxy, servers, err := r.usage(t)
-	if err != nil {
-		return nil, err
-	}
-	perOperation := func(cpu time.Duration) float64 { return float64(cpu.Microseconds()) / operations }
-	if operations > 0 {
-		s[serverCPU] = perOperation(servers - serversBefore)
-		if t.pid != 0 {
-			s[proxyCPU] = perOperation(proxy.CPU - proxyBefore.CPU)
-		}
-	}
-	if t.pid != 0 {
-		s[peakMemory] = float64(proxy.PeakRSS) / (1 << 20)
-	}
-	return s, nil
-}
+	{name: "scale_merge", title: "Ordered merge, rows", drive: mergeRows, data: streamData, sizes: []int{10, 100}, share: true, growth: true},
+	{name: "scale_gather", title: "Join across shards, rows", drive: gatherRows, data: streamData, sizes: []int{1, 10}, share: true, growth: true},
+	{name: "scale_in_list", title: "`IN` list, keys", drive: longInList.drive, data: sysbenchData, sizes: []int{100, 1000, 10_000}, growth: true},
+	{name: "scale_statement", title: "ORM statement, kB", drive: longOrmText.drive, data: sysbenchData, sizes: []int{2, 20, 200}, growth: true},
+	{name: "scale_insert", title: "`INSERT`, rows", drive: loadOf(byInserts), data: loadData, spoils: true, sizes: []int{1000, 10_000}, growth: true},
+	{name: "scale_clients", title: "Point select", drive: script("oltp_point_select"), data: sysbenchData, clients: []int{200, 2000}, growth: true},
 
-func (r *rig) usage(t *target) (proxy sandbox.Usage, servers time.Duration, err error) {
-	for _, server := range r.servers {
-		usage, err := sandbox.ReadUsage(server.Pid())
-		if err != nil {
-			return proxy, 0, err
-		}
-		servers += usage.CPU
-	}
-	if t.pid != 0 {
-		proxy, err = sandbox.ReadUsage(t.pid)
-	}
-	return proxy, servers, err
+	{name: "load_insert", title: "1,000-row `INSERT`s, per row", drive: loadOf(byInserts), data: loadData, spoils: true, memory: true},
+	{name: "load_data", title: "`LOAD DATA LOCAL`, per row", drive: loadOf(byLoadData), data: loadData, spoils: true, memory: true},
+
+	{name: "top_n", title: "Top N", drive: reportOf(topN), data: reportData},
+	{name: "grouped_report", title: "Grouped report", drive: reportOf(groupedReport), data: reportData},
+	{name: "count_distinct", title: "`COUNT(DISTINCT)`", drive: reportOf(countDistinct), data: reportData},
+	{name: "deep_offset", title: "Deep `OFFSET`", drive: reportOf(deepOffset), data: reportData},
+	{name: "selective_join", title: "Selective join across shards", drive: reportOf(selectiveJoin), data: reportData},
+	{name: "correlated_subquery", title: "Correlated subquery", drive: reportOf(correlated), data: reportData},
+
+	{name: "pause_one_shard", title: "A pause in 700 MiB from one shard", drive: pause(shardCount), data: sysbenchData, memory: true},
+	{name: "pause_all_shards", title: "A pause in 700 MiB from four shards", drive: pause(1), data: sysbenchData, memory: true},
+	{name: "idle", title: "Idle clients", drive: idle, data: sysbenchData, memory: true, pooling: true},
 }

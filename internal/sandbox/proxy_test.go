@@ -23,9 +23,8 @@ func TestMergedDocumentsMakeAConfiguration(t *testing.T) {
 	}
 }
 
-func TestUsageSeesMemory(t *testing.T) {
+func TestUsageSeesMemoryAndCPU(t *testing.T) {
 	const size = 64 << 20
-	must(t, ResetPeak(os.Getpid()))
 	before, err := ReadUsage(os.Getpid())
 	must(t, err)
 	block := make([]byte, size)
@@ -34,7 +33,7 @@ func TestUsageSeesMemory(t *testing.T) {
 	}
 	after, err := ReadUsage(os.Getpid())
 	must(t, err)
-	if after.PeakRSS-before.PeakRSS < size/2 || after.RSS < size {
+	if after.CPU <= before.CPU || after.PeakRSS < after.RSS || after.RSS < size {
 		t.Errorf("%+v, then %+v", before, after)
 	}
 }

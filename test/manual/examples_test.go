@@ -112,7 +112,7 @@ func (s *stage) command(line string) (string, error) {
 // it only reads its flags.
 func (s *stage) make(target, line string) (string, error) {
 	if target == "bench" {
-		return s.shell(`pid=$$; `+strings.TrimPrefix(line, "make bench")+"\n"+`eval bench "$BENCHFLAGS" -h`, "")
+		return s.shell(strings.TrimPrefix(line, "make bench")+"\n"+`eval bench "$BENCHFLAGS" -h`, "")
 	}
 	if !regexp.MustCompile(`(?m)^step .*make ` + target + `\b`).MatchString(read(s.t, ".ci/run")) {
 		return "", fmt.Errorf(".ci/run does not run %s; see the comment in pages_test.go", line)
