@@ -30,6 +30,7 @@ type awaited struct {
 	command codec.Command
 	seq     byte // of the reply's first frame
 	quiet   bool // nobody reads the reply; anything but OK breaks the connection
+	offers  bool // a Load whose file has not been asked for
 	suffix  bool // quiet, and nothing need follow it
 }
 
@@ -53,7 +54,8 @@ type Conn struct {
 	reply    codec.Reply
 	status   codec.Status
 	outcome  Outcome
-	news     bool // input has come unwatched since the latest Poll
+	file     []byte // of the latest Load
+	news     bool   // input has come unwatched since the latest Poll
 
 	spent      bool // it is closed when it comes back
 	mariaDB    bool
@@ -193,6 +195,12 @@ func (c *Conn) poll(seq byte, wholeRows bool) (part codec.Part, err error) {
 			break
 		}
 		c.socket.Consume(n)
+		if part.Kind == codec.PartLocalInfile {
+			if err := c.supply(); err != nil {
+				return codec.Part{}, err
+			}
+			continue
+		}
 		if c.reply.Done() {
 			c.answered++
 		}
@@ -220,6 +228,7 @@ func (c *Conn) note(part codec.Part) (codec.Part, error) {
 			c.outcome.StateChanged = true
 		}
 	case codec.PartErr:
+		c.file = nil
 		return c.noteError(part)
 	}
 	return part, nil
@@ -308,6 +317,7 @@ func (c *Conn) NextRow(t *reactor.Task) (codec.Part, error) {
 // server's last word before it hangs up.
 func (c *Conn) OnInput() {
 	if c.state == connecting || c.Pending() > 0 {
+		c.supplyEarly()
 		c.news = true
 		return
 	}

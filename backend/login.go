@@ -14,10 +14,10 @@ import (
 
 // capabilities are those of every backend connection, whatever the client has.
 // Multi-statements stay off, so that a server never runs text that the scanner
-// took for part of another statement.
+// took for part of another statement. Local files are only those that Load offers.
 const capabilities = codec.CapLongPassword | codec.CapLongFlag | codec.CapProtocol41 | codec.CapTransactions |
 	codec.CapSecureConnection | codec.CapMultiResults | codec.CapPSMultiResults | codec.CapPluginAuth |
-	codec.CapPluginAuthLenencData | codec.CapSessionTrack | codec.CapDeprecateEOF
+	codec.CapPluginAuthLenencData | codec.CapSessionTrack | codec.CapDeprecateEOF | codec.CapLocalFiles
 
 // maxAuthSteps bounds the packets that a server may send before it decides.
 const maxAuthSteps = 8
@@ -64,7 +64,7 @@ func (l *login) run() error {
 	if err != nil {
 		return err
 	}
-	if !greeting.Capabilities.Has(capabilities &^ codec.CapLongPassword) {
+	if !greeting.Capabilities.Has(capabilities &^ (codec.CapLongPassword | codec.CapLocalFiles)) {
 		return fmt.Errorf("version %s lacks parts of the protocol; use MySQL 8.0 or MariaDB 10.11, or later", greeting.Version)
 	}
 	l.mariaDB = strings.Contains(greeting.Version, "MariaDB")

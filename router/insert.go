@@ -329,6 +329,27 @@ func (in *Insert) AppendConstant(dst []byte, b *Binding, row Placed, c *catalog.
 	return in.appendInline(dst, b, tokens)
 }
 
+// AppendEntry appends a row's entry in an index as an error would quote it, if
+// the row gives its columns integers or strings that they store unchanged.
+func (in *Insert) AppendEntry(dst []byte, b *Binding, row Placed, index *catalog.Index) []byte {
+	b.Forget()
+	for i, part := range index.Parts {
+		if i > 0 {
+			dst = append(dst, '-')
+		}
+		switch tokens := in.value(b, row.Index, position(in.Table, in.columns, part.Column)); {
+		case part.Column == nil:
+		case part.Column == in.AutoIncrement && row.ID != 0:
+			dst = strconv.AppendUint(dst, row.ID, 10)
+		case isDefault(b, tokens):
+			dst = append(dst, part.Column.Default...)
+		default:
+			dst = b.Value(tokens).AppendText(dst)
+		}
+	}
+	return dst
+}
+
 // IsComputed reports whether row i gives a column an expression.
 func (in *Insert) IsComputed(b *Binding, i int, c *catalog.Column) bool {
 	tokens := in.value(b, i, position(in.Table, in.columns, c))

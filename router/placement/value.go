@@ -2,6 +2,7 @@ package placement
 
 import (
 	"math"
+	"strconv"
 )
 
 type kind uint8
@@ -102,6 +103,19 @@ func (v Value) Negate() Value {
 
 // IsNull reports whether v is NULL.
 func (v Value) IsNull() bool { return v.kind == kindNull }
+
+// AppendText appends an integer's digits or a string's bytes, and nothing for other values.
+func (v Value) AppendText(dst []byte) []byte {
+	switch {
+	case v.kind == kindInteger && v.neg:
+		return strconv.AppendUint(append(dst, '-'), v.bits, 10)
+	case v.kind == kindInteger:
+		return strconv.AppendUint(dst, v.bits, 10)
+	case v.isString():
+		return append(dst, v.text...)
+	}
+	return dst
+}
 
 // isString reports whether v is a string of bytes to a column that is not a number.
 func (v Value) isString() bool {

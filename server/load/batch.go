@@ -11,6 +11,8 @@ import (
 const (
 	// A batch ends at either of these. The first keeps it within one round of package write.
 	batchBytes, batchRows = 960 << 10, 16384
+	// A batch of lines goes out in packets, and may be longer.
+	plainBatchBytes = 2 << 20
 	// Rows with expressions are parsed, and may be computed one by one.
 	computedBatchRows = 1000
 	// listedWarnings is how many warnings a statement keeps the text of.
@@ -21,6 +23,11 @@ const (
 type batch struct {
 	sql  []byte
 	rows int
+	// plain says that the rows are in lines, and that sql only places them. Row i
+	// runs from starts[i] to starts[i+1].
+	plain  bool
+	lines  []byte
+	starts []int
 	// job is the statement once it is scanned, and outcome takes its result.
 	job     *session.Job
 	outcome *outcome
@@ -44,6 +51,7 @@ type batcher struct {
 	*template
 	speller
 	reader  *reader
+	filer   *filer // or nil
 	mariaDB bool
 
 	line    line              // the latest; a read that finds the file's end leaves it whole
@@ -54,14 +62,16 @@ type batcher struct {
 }
 
 // fill makes out the next batch. A line with faults gets one of its own, so
-// that they take their place among the server's warnings.
+// that they take their place among the server's warnings. A batch that begins with
+// a plain row takes no other kind.
 func (b *batcher) fill(out *batch) {
-	*out = batch{sql: append(out.sql[:0], b.head...), zeroed: out.zeroed[:0]}
+	*out = batch{sql: out.sql[:0], zeroed: out.zeroed[:0], lines: out.lines[:0], starts: append(out.starts[:0], 0)}
+	t := b.template
 	limit := batchRows
 	if b.computes {
 		limit = computedBatchRows
 	}
-	for out.rows < limit && len(out.sql) < batchBytes && len(out.zeroed) < listedWarnings/2 {
+	for out.rows < limit && len(out.sql) < batchBytes && len(out.lines) < plainBatchBytes && len(out.zeroed) < listedWarnings/2 {
 		if out.err = b.advance(); out.err != nil {
 			return
 		}
@@ -69,10 +79,22 @@ func (b *batcher) fill(out *batch) {
 		if alone && out.rows > 0 {
 			return
 		}
+		if out.rows == 0 {
+			if out.plain = b.filer != nil && b.filer.takes(b); out.plain {
+				t = b.filer.outline
+			}
+			out.sql = append(out.sql, t.head...)
+		} else if out.plain && !b.filer.takes(b) {
+			return
+		}
 		size := len(out.sql)
-		if out.err = b.appendRow(out); out.err != nil {
+		if out.err = b.appendRow(out, t.pieces); out.err != nil {
 			out.sql = out.sql[:size]
 			return
+		}
+		if out.plain {
+			out.lines = b.filer.appendLine(out.lines, b.line.values)
+			out.starts = append(out.starts, len(out.lines))
 		}
 		if out.rows, b.pending = out.rows+1, false; alone {
 			out.faults, b.listed = slices.Clone(b.faults), b.listed+len(b.faults)
@@ -116,12 +138,12 @@ func (b *batcher) fault(code uint16, format string, args ...any) {
 	b.faults = append(b.faults, session.Warning{Level: "Warning", Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-func (b *batcher) appendRow(out *batch) (err error) {
+func (b *batcher) appendRow(out *batch, pieces []piece) (err error) {
 	if out.rows > 0 {
 		out.sql = append(out.sql, ',')
 	}
-	for i := 0; i < len(b.pieces) && err == nil; i++ {
-		p := &b.pieces[i]
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		p := &pieces[i]
 		if out.sql = append(out.sql, p.text...); p.use == unused {
 			continue
 		}

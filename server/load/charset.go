@@ -1,6 +1,9 @@
 package load
 
-import "unicode/utf8"
+import (
+	"slices"
+	"unicode/utf8"
+)
 
 // charset is the character set of a file. The reader must know where its
 // characters end, since their later bytes may look like separators.
@@ -18,6 +21,11 @@ func (c charset) isUTF8() bool { return c.name == "utf8mb4" || c.name == "utf8mb
 // isWide reports whether even ASCII characters take several bytes.
 func (c charset) isWide() bool {
 	return c.name == "ucs2" || c.name == "utf16" || c.name == "utf16le" || c.name == "utf32"
+}
+
+// isNarrow reports whether every character is one byte.
+func (c charset) isNarrow() bool {
+	return !c.isUTF8() && !c.isWide() && !slices.Contains([]string{"gb18030", "gbk", "big5", "sjis", "cp932", "euckr", "gb2312", "ujis", "eucjpms"}, c.name)
 }
 
 // width returns the length of the character that starts text, 1 if it is

@@ -49,14 +49,14 @@ func (l *load) insert(b *batch) error {
 	case fatal && b.faults[0].Code != erTooManyFields:
 		return asError(b.faults[0])
 	}
-	sub, out := b.job, b.outcome
+	sub := b.job
 	sub.Warnings, sub.Overlay = &session.Diagnostics{}, l.State.With(l.clock)
-	before := l.Values.LastInsertID
-	err := sub.Execute()
-	if after := l.Values.LastInsertID; after != before || out.insertID == before {
-		l.total.firstID = cmp.Or(l.total.firstID, after)
+	send := l.sendInsert
+	if b.plain {
+		send = l.sendLines
 	}
-	l.Values.LastInsertID = before // until the whole statement has succeeded
+	affected, firstID, err := send(b)
+	l.total.firstID = cmp.Or(l.total.firstID, firstID)
 	unchecked := l.warn(b, sub.Warnings)
 	if e, ok := errors.AsType[*codec.Error](err); ok {
 		if message, row := write.Renumber(e.Message, l.total.shift); row >= 0 {
@@ -71,9 +71,19 @@ func (l *load) insert(b *batch) error {
 	}
 	records := uint64(b.rows - unchecked)
 	l.total.lines, l.total.records = l.total.lines+b.rows, l.total.records+records
-	l.total.deleted += max(out.affected, records) - records
-	l.total.skipped += records - min(out.affected, records)
+	l.total.deleted += max(affected, records) - records
+	l.total.skipped += records - min(affected, records)
 	return nil
+}
+
+func (l *load) sendInsert(b *batch) (affected, firstID uint64, err error) {
+	before := l.Values.LastInsertID
+	err = b.job.Execute()
+	if after := l.Values.LastInsertID; after != before || b.outcome.insertID == before {
+		firstID = after
+	}
+	l.Values.LastInsertID = before // until the whole statement has succeeded
+	return b.outcome.affected, firstID, err
 }
 
 // strict reports whether a fault is an error. REPLACE takes away the IGNORE that LOCAL implies.

@@ -1,6 +1,6 @@
 // Package load runs LOAD DATA LOCAL INFILE. It reads the client's file as a
-// server would, and runs its lines as a series of INSERTs within one statement,
-// so the servers need not allow local_infile.
+// server would, and runs its lines as a series of INSERTs within one statement.
+// Servers that allow local_infile get plain rows as files of their own.
 package load
 
 import (
@@ -33,7 +33,7 @@ type Client interface {
 }
 
 // bytesPerTurn is how much of a file is read before the loop gets a turn.
-const bytesPerTurn = 64 << 10
+const bytesPerTurn = 16 << 10
 
 // load is one statement as it runs.
 type load struct {
@@ -103,7 +103,7 @@ func (l *load) prepare() error {
 	if err != nil {
 		return err
 	}
-	if b.template, err = newTemplate(st, l.command, table); err != nil {
+	if b.template, err = newTemplate(st, l.command, table, func(*catalog.Column) bool { return true }); err != nil {
 		return err
 	}
 	if probe, err = l.probe(b.sample()); err != nil {
@@ -126,7 +126,8 @@ func (l *load) prepare() error {
 	}
 	f.charset, b.mariaDB = b.charset, l.Mode.MariaDB
 	b.reader = newReader(f, l.Cluster.Config.Server.MaxPacket, l.receive)
-	return nil
+	b.filer, err = l.newFiler(probe)
+	return err
 }
 
 // probe plans an INSERT that will not run. That checks the user's rights, and

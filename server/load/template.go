@@ -51,7 +51,8 @@ type template struct {
 }
 
 // newTemplate maps the fields and assignments of a statement to a table's columns.
-func newTemplate(st *scan.Statement, c *command.LoadData, table *catalog.Table) (*template, error) {
+// It leaves out the fields of columns that are not wanted.
+func newTemplate(st *scan.Statement, c *command.LoadData, table *catalog.Table, wanted func(*catalog.Column) bool) (*template, error) {
 	t := &template{}
 	if err := t.addFields(c, table); err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func newTemplate(st *scan.Statement, c *command.LoadData, table *catalog.Table) 
 	}
 	t.write([]byte("("))
 	for i, f := range t.fields {
-		if f.column != nil && !f.replaced && !f.column.Generated {
+		if f.column != nil && !f.replaced && !f.column.Generated && wanted(f.column) {
 			begin(f.column.Name)
 			t.refer(i, stored)
 		}

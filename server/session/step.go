@@ -17,6 +17,9 @@ import (
 type Step struct {
 	Shard catalog.Shard
 	SQL   []byte
+	// File, if set, is what SQL loads, which is a LOAD DATA LOCAL. It must stay
+	// unchanged until the reply has been read.
+	File []byte
 	// Prepared has the step run in the binary protocol, with the job's
 	// parameters whose indexes are in Used.
 	Prepared bool
@@ -129,9 +132,12 @@ func (j *Job) send(step *Step) error {
 		}
 	}
 	j.attempt.sentEffect = j.attempt.sentEffect || step.Writes || j.Plan != nil && j.Plan.Command == nil && !j.Plan.OnlyReads()
-	if step.Prepared {
+	switch {
+	case step.Prepared:
 		step.Conn.Execute(step.statement, j.paramsOf(step))
-	} else {
+	case step.File != nil:
+		step.Conn.Load(step.SQL, step.File)
+	default:
 		step.Conn.Query(step.SQL)
 	}
 	return nil

@@ -1,58 +1,70 @@
 package write
 
 import (
-	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
+	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/router/syntax"
 	"github.com/caracal-proxy/caracal/server/session"
 )
-
-// searchedRows is how far ahead the row of a duplicate is looked for.
-const searchedRows = 256
 
 func indexIn(rows []router.Placed) func(int) int {
 	return func(n int) int { return rows[min(n, len(rows)-1)].Index }
 }
 
 // numberWarnings gives a shard's warnings the client's row numbers. That of a
-// duplicate has none, so its place among the others is taken from the next row
-// that has the value it quotes.
+// duplicate has none, but quotes an entry of an index. Of several rows with that
+// entry only the first can have been inserted, so the search runs from the end.
 func (in *insertion) numberWarnings(r *reply, rows []router.Placed) []numbered {
-	list, at := renumberAll(r, indexIn(rows)), 0
-	for i, w := range list {
-		for at < len(rows)-1 && rows[at].Index < w.row {
-			at++
+	list, before := renumberAll(r, indexIn(rows)), len(in.rows)
+	entries := map[*catalog.Index]map[string][]int{}
+	for i, w := range slices.Backward(list) {
+		index, entry := duplicateIn(in.plan.Table, w.Warning)
+		if index == nil {
+			if atRow.MatchString(w.Message) {
+				before = min(before, w.row) // a duplicate is the last fault of its row
+			}
+			continue
 		}
-		if quoted := strings.SplitN(w.Message, "'", 3); w.Code == codec.ErDupEntry && len(quoted) == 3 && len(in.rows) > 1 {
-			value, _, _ := strings.Cut(quoted[1], "-")
-			at += max(0, slices.IndexFunc(rows[at:min(at+searchedRows, len(rows))], func(p router.Placed) bool {
-				text := in.Statement.Rows[p.Index]
-				return hasWord(in.Statement.Text[text.Start:text.End], []byte(value))
-			}))
-			list[i].row, at = rows[at].Index, min(at+1, len(rows)-1)
+		if entries[index] == nil {
+			entries[index] = in.rowsByEntry(rows, index)
 		}
+		candidates := entries[index][entry]
+		if n, _ := slices.BinarySearch(candidates, before); n > 0 && candidates[n-1] >= w.row {
+			list[i].row, before = candidates[n-1], candidates[n-1]
+		}
+	}
+	for i := 1; i < len(list); i++ { // what names no row keeps its place among the shard's
+		list[i].row = max(list[i].row, list[i-1].row)
 	}
 	return list
 }
 
-// hasWord reports whether word stands in a row's text, and not as part of a longer one.
-func hasWord(row, word []byte) bool {
-	apart := func(c byte) bool { return strings.IndexByte("(),'\" \t\n-", c) >= 0 }
-	for at := 1; len(word) > 0; at++ {
-		i := bytes.Index(row[min(at, len(row)-1):len(row)-1], word)
-		if i < 0 {
-			break
-		}
-		if at += i; apart(row[at-1]) && apart(row[at+len(word)]) {
-			return true
+var duplicateEntry = regexp.MustCompile(`(?s)^[^']*'(.*)' [^']*'(?:[^']*\.)?([^']*)'$`)
+
+// duplicateIn returns the index and the entry that a warning of a duplicate names.
+func duplicateIn(table *catalog.Table, w session.Warning) (*catalog.Index, string) {
+	if m := duplicateEntry.FindStringSubmatch(w.Message); w.Code == codec.ErDupEntry && m != nil {
+		if i := slices.IndexFunc(table.Indexes, func(index *catalog.Index) bool { return index.Name == m[2] }); i >= 0 {
+			return table.Indexes[i], m[1]
 		}
 	}
-	return false
+	return nil, ""
+}
+
+func (in *insertion) rowsByEntry(rows []router.Placed, index *catalog.Index) map[string][]int {
+	found := map[string][]int{}
+	for i, row := range rows {
+		pace(in.Job, i)
+		entry := string(in.plan.AppendEntry(nil, &in.Binding, row, index))
+		found[entry] = append(found[entry], row.Index)
+	}
+	return found
 }
 
 // firstFailure returns the error that one server would have met first. Few

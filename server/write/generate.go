@@ -124,7 +124,7 @@ func (in *insertion) firstGenerated() (uint64, error) {
 	switch {
 	case in.generated == nil:
 		return 0, nil
-	case !in.tree.Ignore && in.tree.Set == nil:
+	case in.tree.Set == nil && (!in.tree.Ignore || in.affected == uint64(len(in.rows))):
 		return in.rows[in.generated[0]].ID, nil
 	case len(in.rows) == 1:
 		// A row that met a duplicate reports that one's id, or none.

@@ -36,10 +36,28 @@ type insertion struct {
 	many bool
 	// computed says that every key and id is a constant, whatever it looks like.
 	computed bool
+	Bulk
 
 	rows      []row
 	generated []int // the rows that were given an id
 	outcome
+}
+
+// Bulk is a batch of a load, whose INSERT has only the values that place its rows.
+type Bulk struct {
+	// Share returns the step that gives a shard the whole of some rows.
+	Share func(shard int, rows []router.Placed) session.Step
+	// Later says that earlier batches hold locks on the hosts, so that visiting
+	// those in order would prevent no deadlock.
+	Later bool
+}
+
+// Load runs a batch, and returns its affected rows and the first id that it generated.
+func Load(j *session.Job, b Bulk) (affected, firstID uint64, err error) {
+	in := newInsertion(j)
+	in.many, in.computed, in.Bulk = true, true, b
+	err = in.run()
+	return in.affected, in.generatedID, err
 }
 
 // row is a row of an insertion.
@@ -200,6 +218,9 @@ func (in *insertion) round(rows []row) int {
 	if len(rows) == 1 || in.plan.NewKey {
 		return 1
 	}
+	if in.Share != nil {
+		return len(rows)
+	}
 	text := in.Statement.Rows
 	n, _ := slices.BinarySearchFunc(rows, text[rows[0].Index].Start+bytesPerRound, func(r row, end int32) int {
 		return cmp.Compare(text[r.Index].Start, end)
@@ -228,7 +249,7 @@ func (in *insertion) try(rows []row) (parts shares, replies []reply, err error) 
 	}
 	slices.Sort(shards)
 	order := atOnce
-	if in.tree.Verb == syntax.Replace || in.tree.Ignore || in.tree.Set != nil {
+	if (in.tree.Verb == syntax.Replace || in.tree.Ignore || in.tree.Set != nil) && !in.Later {
 		order = inTurn // these expect to meet other writers' rows
 	}
 	replies, err = fanOut(in.Job, db, shards, order, func(shard int) session.Step { return in.step(shard, parts[shard]) })
@@ -243,6 +264,9 @@ func (in *insertion) try(rows []row) (parts shares, replies []reply, err error) 
 // step returns the statement for a shard's rows. Each would have to be prepared
 // anew, so parameters become literals unless they are long.
 func (in *insertion) step(shard int, rows []router.Placed) session.Step {
+	if in.Share != nil {
+		return in.Share(shard, rows)
+	}
 	b := &in.Binding
 	b.Inline = !in.Binary || !slices.ContainsFunc(b.Params, func(p codec.Param) bool { return len(p.Value) > longParam })
 	in.SQL = in.plan.AppendSQL(in.SQL[:0], b, shard, rows)

@@ -1,8 +1,11 @@
 package load
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,12 +29,22 @@ texts = { key = "a" }`
 	csv     = ` FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '"'`
 )
 
+// Shards get a file's rows as files if they allow that, and else as INSERTs.
 func TestLoad(t *testing.T) {
+	for _, localInfile := range []string{"ON", "OFF"} {
+		t.Run("local_infile "+localInfile, func(t *testing.T) { testLoad(t, localInfile) })
+	}
+}
+
+func testLoad(t *testing.T, localInfile string) {
 	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: layout, Config: `
 [users.reader]
 password = "reader"
 databases = ["shop"]
 read_only = true`})
+	for _, server := range c.Servers { // no other test of the package depends on it
+		harness.Must(t, server.Exec("SET GLOBAL local_infile = "+localInfile))
+	}
 	w := newTwins(t, c)
 	w.exec(t, "CREATE TABLE sharded"+columns, "CREATE TABLE everywhere"+columns, "CREATE TABLE plain"+columns, "CREATE TABLE parted"+columns,
 		"CREATE TABLE parent (id INT PRIMARY KEY, code INT, KEY (code))", "CREATE TABLE child"+columns,
@@ -43,7 +56,8 @@ read_only = true`})
 
 	t.Run("options", func(t *testing.T) { testOptions(t, w) })
 	t.Run("kinds of table", func(t *testing.T) { testKinds(t, w, c) })
-	t.Run("random files", func(t *testing.T) { testRandomFiles(t, w) })
+	t.Run("random files", func(t *testing.T) { testRandomFiles(t, w, uint64(len(localInfile))) })
+	t.Run("plain rows", func(t *testing.T) { testPlainRows(t, w, c, localInfile == "ON") })
 	t.Run("a long file", func(t *testing.T) { testLongFile(t, w) })
 	t.Run("a client that stops", func(t *testing.T) { testBrokenUpload(t, c) })
 	t.Run("refusals", func(t *testing.T) { testRefusals(t, w, c) })
@@ -123,10 +137,10 @@ func testKinds(t *testing.T, w *twins, c *harness.Cluster) {
 }
 
 // testRandomFiles loads files that are mostly separators, under every kind of format.
-func testRandomFiles(t *testing.T, w *twins) {
-	random := rand.New(rand.NewPCG(1, 2))
+func testRandomFiles(t *testing.T, w *twins, seed uint64) {
+	random := rand.New(rand.NewPCG(1, seed))
 	pick := func(all ...string) string { return all[random.IntN(len(all))] }
-	for range 120 {
+	for range 60 {
 		var file strings.Builder
 		for range random.IntN(50) {
 			file.WriteString(pick("a", "b", "N", "NULL", "n", "0", "é", ",", ",", ",,", ";", "\n", "\n", "\r\n", `"`, `"`, `""`, `\`, `\N`, "'", ">", " "))
@@ -136,6 +150,27 @@ func testRandomFiles(t *testing.T, w *twins) {
 		w.exec(t, "DELETE FROM texts")
 		w.same(t, file.String(), into+"texts "+format, "SHOW WARNINGS", "SELECT a, b, c FROM texts ORDER BY a, HEX(b), c")
 	}
+}
+
+// testPlainRows loads files that can reach the shards as files, and checks which way they took.
+func testPlainRows(t *testing.T, w *twins, c *harness.Cluster, asFiles bool) {
+	loads := func() string {
+		return fmt.Sprint(harness.Query(t, c.Shards[0].DB, "SHOW GLOBAL STATUS LIKE 'Com_load'"), harness.Query(t, c.Shards[3].DB, "SHOW GLOBAL STATUS LIKE 'Com_load'"))
+	}
+	const rows = "1\ta\\tb\\\\\t10\t\\N\n2\t\\\\N\\n\t20\tnever\n3\ttoo long a name\t30\t2024-01-02\n2\tagain\t20\t\\N\n1\t\t10\t\\N\n4x\té😀\\0\t10\t\n"
+	for _, table := range []string{"sharded", "everywhere", "plain", "child", "parted"} {
+		for _, mode := range []string{"DEFAULT", "'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'"} {
+			w.exec(t, "DELETE FROM "+table, "SET sql_mode = "+mode)
+			before, all := loads(), "SELECT id, HEX(name), n, day FROM "+table+" ORDER BY id"
+			w.same(t, rows, into+table+" FIELDS ESCAPED BY 0x5c", "SHOW WARNINGS", all)
+			w.same(t, rows, "LOAD DATA LOCAL INFILE 'f' REPLACE INTO TABLE "+table+" FIELDS ESCAPED BY 0x5c", "SHOW WARNINGS", all)
+			if got := loads() != before; got != asFiles {
+				t.Errorf("%s went as a file: %t", table, got)
+			}
+		}
+	}
+	w.exec(t, "SET sql_mode = DEFAULT", "CREATE TABLE counted (n INT, id INT AUTO_INCREMENT PRIMARY KEY)")
+	w.same(t, "1\t5\n2\t\\N\n3\t0\n", into+"counted", "SELECT LAST_INSERT_ID()", "SELECT * FROM counted ORDER BY id")
 }
 
 func testLongFile(t *testing.T, w *twins) {
@@ -170,6 +205,30 @@ func testBrokenUpload(t *testing.T, c *harness.Cluster) {
 	}
 	if rows := harness.Query(t, c.DB(), "SELECT COUNT(*) FROM serial WHERE name = 'broken' FOR UPDATE"); rows[0][0] != "0" {
 		t.Errorf("%s rows of half a file stayed", rows[0][0])
+	}
+}
+
+// A server that asks for a file which Caracal has not offered gets nothing.
+func TestUnbiddenRequest(t *testing.T) {
+	c := harness.NewCluster(t, harness.Options{Links: true})
+	harness.Must(t, c.Servers[0].Exec("SET GLOBAL local_infile = ON"))
+	c.OnEveryShard(t, "CREATE TABLE loot (line TEXT)")
+	path := filepath.Join(t.TempDir(), "file")
+	harness.Must(t, os.WriteFile(path, []byte("private\n"), 0o600))
+	load := fmt.Sprintf("LOAD DATA LOCAL INFILE '%s' INTO TABLE %s.loot", path, c.Shards[0].Name)
+	decoy := "SELECT MD5('" + strings.Repeat("x", len(load)-len("SELECT MD5('')")) + "')"
+	c.Links[0].Tap(func(read []byte) { // the link turns one statement into the other
+		if i := bytes.Index(read, []byte(decoy)); i >= 0 {
+			copy(read[i:], load)
+		}
+	})
+	client := harness.Dial(t, c.Login(codec.CapLocalFiles))
+	client.Files = map[string][]byte{path: []byte("the client's\n")}
+	if _, err := client.Query(decoy); err == nil || !strings.Contains(err.Error(), "had not offered") {
+		t.Errorf("got %v", err)
+	}
+	if rows := harness.Query(t, c.Shards[0].DB, "SELECT line FROM loot FOR UPDATE"); len(rows) > 0 {
+		t.Errorf("the server got %q", rows)
 	}
 }
 
