@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/catalog/catalogtest"
@@ -51,7 +52,7 @@ func newLab(t *testing.T) *lab {
 		}
 		exec(script...)
 	}
-	results, err := catalogtest.Read(context.Background(), server.DB(), "shop_0")
+	results, err := direct.QueryEach(context.Background(), server.DB(), catalog.Queries("shop_0"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/catalog/catalogtest"
@@ -43,7 +44,7 @@ func TestBuildFromServer(t *testing.T) {
 		if err := server.Exec(append([]string{"CREATE DATABASE `" + physical + "`", "USE `" + physical + "`", schema}, statements...)...); err != nil {
 			t.Fatal(err)
 		}
-		results, err := catalogtest.Read(t.Context(), server.DB(), physical)
+		results, err := direct.QueryEach(t.Context(), server.DB(), catalog.Queries(physical))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,7 +4,6 @@ package check
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"maps"
@@ -80,28 +79,4 @@ func Run(ctx context.Context, cfg *config.Config, out io.Writer) error {
 		return fmt.Errorf("the check has failed (faults: %d)", faults)
 	}
 	return nil
-}
-
-// query returns a statement's rows as text. A NULL cell is nil.
-func query(ctx context.Context, db *sql.DB, text string) (result [][][]byte, _ error) {
-	rows, err := db.QueryContext(ctx, text)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	for rows.Next() {
-		row, targets := make([][]byte, len(columns)), make([]any, len(columns))
-		for i := range row {
-			targets[i] = &row[i]
-		}
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		result = append(result, row)
-	}
-	return result, rows.Err()
 }

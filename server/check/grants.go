@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/router/scan"
 )
 
@@ -34,7 +35,7 @@ func readGrants(ctx context.Context, db *sql.DB) (g grants, _ error) {
 	}
 	at := strings.LastIndexByte(account, '@')
 	g.account = scan.QuoteName(account[:max(at, 0)]) + "@" + scan.QuoteName(account[at+1:])
-	rows, err := query(ctx, db, "SHOW GRANTS")
+	rows, err := direct.Query(ctx, db, "SHOW GRANTS")
 	for _, row := range rows {
 		if m := grantLine.FindStringSubmatch(string(row[0])); m != nil {
 			g.list = append(g.list, grant{strings.Split(strings.ReplaceAll(m[2], ", ", ","), ","), pattern(m[3]), m[1] == "REVOKE"})

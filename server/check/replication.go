@@ -12,6 +12,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/router/scan"
 )
 
@@ -21,7 +22,7 @@ func (s *server) checkReplication(ctx context.Context) error {
 	if s.defaults.MariaDB {
 		monitor, bypass = "REPLICA MONITOR", []string{"READ_ONLY ADMIN"}
 	}
-	_, err := query(ctx, s.db, "SHOW REPLICA STATUS")
+	_, err := direct.Query(ctx, s.db, "SHOW REPLICA STATUS")
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && refusal.Number == codec.ErSpecificAccessDenied {
 		s.warn(where, "the account lacks "+monitor+", so stopped replication shows only as lag", "GRANT "+monitor+" ON *.* TO "+s.grants.account)
 	} else if err != nil {

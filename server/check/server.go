@@ -15,6 +15,7 @@ import (
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/ddl"
@@ -45,16 +46,9 @@ func (s *server) variable(name string) string {
 }
 
 func (s *server) visit(ctx context.Context) {
-	login := mysql.NewConfig()
-	login.User, login.Passwd, login.Net, login.Addr = s.host.User, s.host.Password, s.address.Network, s.address.Addr
-	login.TLS, login.Timeout, login.Logger = s.address.TLS, s.host.ConnectTimeout, &mysql.NopLogger{}
-	connector, err := mysql.NewConnector(login)
-	if err == nil {
-		s.db = sql.OpenDB(connector)
+	var err error
+	if s.db, err = direct.Open(ctx, s.host, s.address, nil, 0); err == nil {
 		defer s.db.Close()
-		greeted, cancel := context.WithTimeout(ctx, s.host.ConnectTimeout)
-		defer cancel()
-		err = s.db.PingContext(greeted)
 	}
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
 		s.fault(s.String(), "cannot log in: "+refusal.Message, fmt.Sprintf("correct hosts.%s.user and password, or create the account on the server", s.host.Name))
@@ -66,7 +60,7 @@ func (s *server) visit(ctx context.Context) {
 }
 
 func (s *server) read(ctx context.Context) error {
-	variables, err := query(ctx, s.db, "SHOW GLOBAL VARIABLES")
+	variables, err := direct.Query(ctx, s.db, "SHOW GLOBAL VARIABLES")
 	if err != nil {
 		return err
 	}
@@ -102,13 +96,9 @@ func (s *server) read(ctx context.Context) error {
 func (s *server) readShard(ctx context.Context, db *config.Database, index int) error {
 	name := db.Shards[index].Database
 	s.checkPrivileges(db, index)
-	var results []catalog.Result
-	for _, text := range catalog.Queries(name) {
-		rows, err := query(ctx, s.db, text)
-		if err != nil {
-			return err
-		}
-		results = append(results, rows)
+	results, err := direct.QueryEach(ctx, s.db, catalog.Queries(name))
+	if err != nil {
+		return err
 	}
 	if len(results[0]) == 0 {
 		s.fault(s.String(), fmt.Sprintf("database %s, shard %d of %s, is missing or hidden from the account", scan.QuoteName(name), index, db.Name), "CREATE DATABASE "+scan.QuoteName(name))
@@ -120,7 +110,7 @@ func (s *server) readShard(ctx context.Context, db *config.Database, index int) 
 			return err
 		}
 	}
-	copies, err := query(ctx, s.db, "SHOW TABLES FROM "+scan.QuoteName(name)+" LIKE '"+ddl.ScratchPrefix+"%'")
+	copies, err := direct.Query(ctx, s.db, "SHOW TABLES FROM "+scan.QuoteName(name)+" LIKE '"+ddl.ScratchPrefix+"%'")
 	for _, row := range copies {
 		s.warn(s.String(), fmt.Sprintf("%s holds a copy on which an ALTER TABLE was tried", scan.QuoteName(name)),
 			fmt.Sprintf("unless that is still running, DROP TABLE %s.%s", scan.QuoteName(name), row[0]))
@@ -135,7 +125,7 @@ func (s *server) checkModels(ctx context.Context, db *catalog.Database) error {
 			continue
 		}
 		name := scan.QuoteName(db.Shards[0].Database) + "." + scan.QuoteName(t.Name)
-		rows, err := query(ctx, s.db, "SELECT 1 FROM "+name+" LIMIT 1")
+		rows, err := direct.Query(ctx, s.db, "SELECT 1 FROM "+name+" LIMIT 1")
 		if err != nil {
 			return err
 		}
@@ -186,7 +176,7 @@ func (s *server) checkXA(ctx context.Context) error {
 	if !s.grants.has("PROCESS", "") {
 		s.warn(s.String(), "the account lacks PROCESS, so a deadlock across hosts can only be guessed at", "GRANT PROCESS ON *.* TO "+s.grants.account)
 	}
-	_, err := query(ctx, s.db, "XA RECOVER")
+	_, err := direct.Query(ctx, s.db, "XA RECOVER")
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && (refusal.Number == codec.ErSpecificAccessDenied || refusal.Number == codec.ErXAERRMErr) {
 		s.fault(s.String(), "the account lacks XA_RECOVER_ADMIN, so transactions cannot be recovered after a crash", "GRANT XA_RECOVER_ADMIN ON *.* TO "+s.grants.account)
 		return nil

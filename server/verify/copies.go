@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/router/catalog"
 )
 
@@ -51,31 +52,31 @@ func (v *verifier) compareRows(ctx context.Context) error {
 	if named == nil {
 		named = t.Columns
 	}
-	var copies [2]*cursor
+	var copies [2]*direct.Cursor
 	for i, shard := range []catalog.Shard{t.Shards()[0], v.shard} {
 		c, err := v.stream(ctx, shard, fmt.Sprintf("SELECT %s, %s, %s FROM %s ORDER BY 1", digest(named), digest(t.Columns), fetchAll(named), physical(t, shard)))
 		if err != nil {
 			return err
 		}
-		defer c.close()
+		defer c.Close()
 		copies[i] = c
 	}
 	first, own := copies[0], copies[1]
-	for first.err == nil && own.err == nil && (first.row != nil || own.row != nil) {
+	for first.Err == nil && own.Err == nil && (first.Row != nil || own.Row != nil) {
 		var row [][]byte
 		switch {
-		case own.row == nil || first.row != nil && bytes.Compare(first.row[0], own.row[0]) < 0:
-			row = first.row
-			first.next()
-		case first.row == nil || !bytes.Equal(first.row[0], own.row[0]):
-			row = own.row
-			own.next()
+		case own.Row == nil || first.Row != nil && bytes.Compare(first.Row[0], own.Row[0]) < 0:
+			row = first.Row
+			first.Next()
+		case first.Row == nil || !bytes.Equal(first.Row[0], own.Row[0]):
+			row = own.Row
+			own.Next()
 		default:
-			if !bytes.Equal(first.row[1], own.row[1]) {
-				row = own.row
+			if !bytes.Equal(first.Row[1], own.Row[1]) {
+				row = own.Row
 			}
-			first.next()
-			own.next()
+			first.Next()
+			own.Next()
 		}
 		if row != nil && !v.overflows() {
 			if err := v.checkDifference(ctx, named, row); err != nil {
@@ -83,7 +84,7 @@ func (v *verifier) compareRows(ctx context.Context) error {
 			}
 		}
 	}
-	return cmp.Or(first.err, own.err)
+	return cmp.Or(first.Err, own.Err)
 }
 
 // checkDifference reads a row of both copies again, with locks. Writers lock the
@@ -108,7 +109,7 @@ func (v *verifier) checkDifference(ctx context.Context, named []*catalog.Column,
 		}
 		defer tx.Rollback() //nolint:errcheck // it only frees locks
 		query := fmt.Sprintf("SELECT COUNT(*), MAX(%s) FROM %s WHERE %s LOCK IN SHARE MODE", digest(t.Columns), physical(t, shard), where)
-		if found[i], err = readAll(ctx, tx, query); err != nil {
+		if found[i], err = direct.Query(ctx, tx, query); err != nil {
 			return err
 		}
 	}

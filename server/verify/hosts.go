@@ -3,16 +3,14 @@ package verify
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/backend/group"
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/carry"
 	"github.com/caracal-proxy/caracal/router/catalog"
@@ -54,18 +52,9 @@ func (h *hosts) of(ctx context.Context, shard catalog.Shard) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	login := mysql.NewConfig()
-	login.User, login.Passwd, login.Net, login.Addr, login.TLS = host.User, host.Password, address.Network, address.Addr, address.TLS
-	login.Timeout, login.ReadTimeout, login.Logger, login.Params = host.ConnectTimeout, silence, &mysql.NopLogger{}, settings
-	connector, err := mysql.NewConnector(login)
+	db, err := direct.Open(ctx, host, address, settings, silence)
 	if err != nil {
-		return nil, err
-	}
-	db := sql.OpenDB(connector)
-	ctx, cancel := context.WithTimeout(ctx, host.ConnectTimeout)
-	defer cancel()
-	if err := db.PingContext(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot connect to host %s (%s): %w; caracal check says more", host.Name, address.Addr, err), db.Close())
+		return nil, fmt.Errorf("cannot connect to host %s (%s): %w; caracal check says more", host.Name, address.Addr, err)
 	}
 	h.open[shard.Host] = db
 	return db, nil
@@ -120,15 +109,12 @@ func (h *hosts) catalog(ctx context.Context, cfg *config.Database) (*catalog.Dat
 	return catalog.Build(cfg, results), nil
 }
 
-func (h *hosts) read(ctx context.Context, shard catalog.Shard, queries []string) (results []catalog.Result, _ error) {
-	for _, query := range queries {
-		rows, err := h.all(ctx, shard, query)
-		if err != nil {
-			return nil, err
-		}
-		results = append(results, rows)
+func (h *hosts) read(ctx context.Context, shard catalog.Shard, queries []string) ([]catalog.Result, error) {
+	db, err := h.of(ctx, shard)
+	if err != nil {
+		return nil, err
 	}
-	return results, nil
+	return direct.QueryEach(ctx, db, queries)
 }
 
 // all returns the rows of a query that has few.
@@ -137,64 +123,13 @@ func (h *hosts) all(ctx context.Context, shard catalog.Shard, query string) ([][
 	if err != nil {
 		return nil, err
 	}
-	return readAll(ctx, db, query)
+	return direct.Query(ctx, db, query)
 }
 
-func (h *hosts) stream(ctx context.Context, shard catalog.Shard, query string) (*cursor, error) {
+func (h *hosts) stream(ctx context.Context, shard catalog.Shard, query string) (*direct.Cursor, error) {
 	db, err := h.of(ctx, shard)
 	if err != nil {
 		return nil, err
 	}
-	return newCursor(ctx, db, query)
-}
-
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// cursor reads a result one row at a time. It must be closed.
-type cursor struct {
-	rows *sql.Rows
-	row  [][]byte // nil after the last; a NULL cell is nil
-	err  error
-}
-
-// newCursor returns a cursor on the first row.
-func newCursor(ctx context.Context, q querier, query string) (*cursor, error) {
-	rows, err := q.QueryContext(ctx, query) //nolint:sqlclosecheck,rowserrcheck // the cursor does both
-	if err != nil {
-		return nil, err
-	}
-	c := &cursor{rows: rows}
-	c.next()
-	return c, nil
-}
-
-func (c *cursor) next() {
-	if c.row = nil; !c.rows.Next() {
-		c.err = c.rows.Err()
-		return
-	}
-	columns, _ := c.rows.Columns() // it fails only once the rows are closed
-	row, targets := make([][]byte, len(columns)), make([]any, len(columns))
-	for i := range row {
-		targets[i] = &row[i]
-	}
-	if c.err = c.rows.Scan(targets...); c.err == nil {
-		c.row = row
-	}
-}
-
-func (c *cursor) close() { _ = c.rows.Close() } // err has what matters
-
-func readAll(ctx context.Context, q querier, query string) (rows [][][]byte, _ error) {
-	c, err := newCursor(ctx, q, query)
-	if err != nil {
-		return nil, err
-	}
-	defer c.close()
-	for ; c.row != nil; c.next() {
-		rows = append(rows, c.row)
-	}
-	return rows, c.err
+	return direct.NewCursor(ctx, db, query)
 }

@@ -20,10 +20,10 @@ func (v *verifier) checkRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	for ; c.row != nil; c.next() {
+	defer c.Close()
+	for ; c.Row != nil; c.Next() {
 		v.count(1)
-		alone, cells, home := string(c.row[0]) == "1", c.row[1:], v.shard.Index
+		alone, cells, home := string(c.Row[0]) == "1", c.Row[1:], v.shard.Index
 		if t.Placer != nil && !t.Placer.Drifts() {
 			home = write.StoredShard(t, cells[0])
 		}
@@ -39,7 +39,7 @@ func (v *verifier) checkRows(ctx context.Context) error {
 			}
 		}
 	}
-	return c.err
+	return c.Err
 }
 
 // lacksParent returns the condition that a row names a parent that its shard does not have.

@@ -21,9 +21,14 @@ var (
 	layoutTOML string
 )
 
-// Layout returns the part of a configuration that places the corpus's tables on
-// the shards a/shop_0, a/shop_1, b/shop_2 and b/shop_3.
-func Layout() string { return layoutTOML }
+// Layout returns the corpus's entries under [databases.shop.tables], followed by their rules.
+func Layout() string {
+	_, layout, _ := strings.Cut(layoutTOML, "[databases.shop.tables]")
+	return layout
+}
+
+// Schema returns the CREATE TABLE statements of the corpus.
+func Schema() string { return schemaSQL }
 
 // Cases returns the corpus's cases of the named groups, or of all: joins, merge,
 // metadata, routing, session, subqueries, transactions, types and writes.

@@ -49,8 +49,7 @@ func NewPair(t testing.TB, c *Cluster) *conformance.Pair {
 // opts, loaded through the proxy and on the reference.
 func NewCorpus(t testing.TB, opts Options) (*Cluster, *conformance.Pair) {
 	t.Helper()
-	_, layout, _ := strings.Cut(conformance.Layout(), "[databases.shop.tables]")
-	tables, rules, _ := strings.Cut(layout, "[rules.")
+	tables, rules, _ := strings.Cut(conformance.Layout(), "[rules.")
 	opts.Tables, opts.Config = tables+opts.Tables, opts.Config+"\n[rules."+rules
 	c := NewCluster(t, opts)
 	pair := NewPair(t, c)

@@ -4,10 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/caracal-proxy/caracal/internal/direct"
 )
 
 // Querier is a *sql.DB, *sql.Conn or *sql.Tx.
@@ -64,33 +65,18 @@ func Query(t testing.TB, q Querier, query string, args ...any) [][]string {
 func TryQuery(q Querier, query string, args ...any) ([][]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	cells, pointers := make([]sql.NullString, len(columns)), make([]any, len(columns))
-	for i := range cells {
-		pointers[i] = &cells[i]
-	}
+	rows, err := direct.Query(ctx, q, query, args...)
 	var table [][]string
-	for rows.Next() {
-		if err := rows.Scan(pointers...); err != nil {
-			return nil, fmt.Errorf("row %d: %w", len(table)+1, err)
-		}
+	for _, cells := range rows {
 		row := make([]string, len(cells))
 		for i, cell := range cells {
-			if row[i] = cell.String; !cell.Valid {
+			if row[i] = string(cell); cell == nil {
 				row[i] = "NULL"
 			}
 		}
 		table = append(table, row)
 	}
-	return table, rows.Err()
+	return table, err
 }
 
 // Code returns the MySQL error number in err, or 0 if it has none.

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caracal-proxy/caracal/internal/direct"
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/router/catalog"
+	"github.com/caracal-proxy/caracal/test/conformance"
 )
 
 var update = flag.Bool("update", false, "write shop.json again")
@@ -23,10 +25,10 @@ func TestDumpIsCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer server.Stop()
-	if err := server.Exec("CREATE DATABASE shop_0 COLLATE utf8mb4_0900_ai_ci", "USE shop_0", Schema); err != nil {
+	if err := server.Exec("CREATE DATABASE shop_0 COLLATE utf8mb4_0900_ai_ci", "USE shop_0", conformance.Schema()); err != nil {
 		t.Fatal(err)
 	}
-	results, err := Read(t.Context(), server.DB(), "shop_0")
+	results, err := direct.QueryEach(t.Context(), server.DB(), catalog.Queries("shop_0"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,8 +38,8 @@ func TestDumpIsCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	live, dumped := catalog.Build(Config(Layout), results), Shop().Database("shop")
-	if got, want := len(live.Tables()), strings.Count(Schema, "CREATE TABLE"); got != want {
+	live, dumped := catalog.Build(Config(conformance.Layout()), results), Shop().Database("shop")
+	if got, want := len(live.Tables()), strings.Count(conformance.Schema(), "CREATE TABLE"); got != want {
 		t.Fatalf("%d tables, want %d", got, want)
 	}
 	for _, table := range live.Tables() {
