@@ -146,7 +146,6 @@ type ServerStatus struct {
 	Lag         time.Duration
 	RoundTrip   time.Duration // of the latest heartbeat
 	Heard       time.Time     // when that was answered
-	Connections int           // for clients' statements
 	// Reads says that it is in the read pool. Problem says why not, or why it is not up.
 	Reads   bool
 	Problem string

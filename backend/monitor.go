@@ -243,7 +243,7 @@ func (m *monitor) publish() {
 		v := &p.view
 		status := ServerStatus{
 			Address: p.address.Addr, Health: v.Health, Writable: v.Writable, Replication: v.Replication, Problem: p.problem,
-			RoundTrip: p.roundTrip, Heard: p.heard, Connections: int(p.servers[forClients].live.Load()),
+			RoundTrip: p.roundTrip, Heard: p.heard,
 		}
 		if p.member == m.term.primary {
 			s.silent, s.heard = v.Health == group.Late || v.Health == group.Down, v.Sampled

@@ -106,9 +106,6 @@ func (r *Reply) Expect(seq byte) { r.expect = seq }
 // Done reports whether the whole reply, with all its results, has been consumed.
 func (r *Reply) Done() bool { return r.state == replyDone }
 
-// Columns returns the number of columns of the latest result or prepared statement.
-func (r *Reply) Columns() int { return r.columns }
-
 // InRow reports whether the bytes consumed so far end inside a row. A client
 // that was sent them can be sent nothing but the rest of it.
 func (r *Reply) InRow() bool { return r.frameLeft > 0 || r.continued }

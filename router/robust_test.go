@@ -105,13 +105,13 @@ func TestTemplatesOfOtherPlanners(t *testing.T) {
 		scan.Mode{}, intParam(1), intParam(2))
 	p := mustBuild(t, shopContext(), b)
 	q, orders, e := p.Analysis.Root.Query, p.Analysis.Root.Sources[0], p.Edits(b.Statement)
-	fetch := e.Template(splice.Text("SELECT "), splice.Field(q.Fields[1]), splice.Text(" FROM "), splice.Tokens(orders.Node.Span),
+	fetch := e.Template(splice.Text("SELECT "), splice.Tokens(q.Fields[1].Span), splice.Text(" FROM "), splice.Tokens(orders.Node.Span),
 		splice.Text(" "), splice.Tokens(q.Clauses.Where), splice.Text(" LIMIT "), splice.Slot(0))
 	e.Replace(orders.Node.Span, splice.Database(p.Database), splice.Text("g1 AS "), e.Names(orders.Alias))
 	b.Slots = [][]byte{[]byte("9")}
 
 	got := string(fetch.Append(nil, b, p.ShardsOf(orders, b).First()))
-	want := "SELECT (SELECT 1 FROM `shop_2`.products) AS '(SELECT 1 FROM products)'  FROM `shop_2`.orders USE INDEX (k) " +
+	want := "SELECT (SELECT 1 FROM `shop_2`.products) FROM `shop_2`.orders USE INDEX (k) " +
 		"WHERE `shop_2`.orders.customer_id = ? LIMIT 9"
 	if got != want || !slices.Equal(b.Used, []uint16{1}) {
 		t.Errorf("got %s, which uses %v", got, b.Used)

@@ -45,9 +45,6 @@ func (c *Catalog) Database(name string) *Database {
 	return nil
 }
 
-// Databases returns all databases, ordered by name.
-func (c *Catalog) Databases() []*Database { return sorted(c.databases) }
-
 // Shard is one physical database, as a place for one part of each table.
 type Shard struct {
 	Index    int

@@ -36,7 +36,7 @@ func TestShop(t *testing.T) {
 		t.Error("order_items does not hang on orders.id")
 	}
 	next := c.With(catalog.Build(catalogtest.Config(""), nil))
-	if len(next.Databases()) != 1 || len(next.Database("shop").Tables()) != 0 || c.Database("shop") != db {
+	if len(next.Database("shop").Tables()) != 0 || c.Database("shop") != db {
 		t.Error("With must replace the database in a copy")
 	}
 }

@@ -69,8 +69,6 @@ type DDL struct {
 	// Query is that of a view, without WITH CHECK OPTION, or of CREATE TABLE ... SELECT.
 	Query           Range
 	Ignore, Replace bool // before that SELECT; Ignore also for ALTER IGNORE TABLE
-	ViewColumns     []string
-	CheckOption     bool
 	// Body is the first token of a stored program's body, which runs to the end.
 	Body int
 
@@ -252,12 +250,11 @@ func (p *parser) renameTables(d *DDL) {
 
 func (p *parser) view(d *DDL) {
 	if p.at("(") {
-		d.ViewColumns = bracketed(p, p.identifier)
+		bracketed(p, p.identifier)
 	}
 	p.expect("as")
 	d.Query = p.query()
 	if end := d.Query.To; p.st.Is(end-2, "check") && p.st.Is(end-1, "option") {
-		d.CheckOption = true
 		if end -= 3; p.st.IsAny(end, "cascaded", "local") {
 			end--
 		}

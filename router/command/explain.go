@@ -19,7 +19,6 @@ type Explain struct {
 	// the tokens before it are the verb and its options.
 	Statement int
 	Analyze   bool // the statement is really run
-	Format    int  // the token after FORMAT =
 	Into      int  // the UserVar that takes the plan
 
 	Table  Name // of ExplainTable
@@ -60,7 +59,7 @@ func (p *parser) atShards() bool {
 // explained reads the remaining options and the statement.
 func (p *parser) explained(c *Explain) Command {
 	if p.accept("format", "=") {
-		c.Format = p.nameOrText()
+		p.nameOrText()
 	}
 	if p.accept("into") {
 		c.Into = p.token(scan.UserVar)

@@ -4,9 +4,8 @@ import "strings"
 
 // Maintenance is ANALYZE, OPTIMIZE, CHECK, CHECKSUM or REPAIR TABLE.
 type Maintenance struct {
-	Verb    MaintenanceVerb
-	Tables  []Name
-	Options Range // what follows the tables
+	Verb   MaintenanceVerb
+	Tables []Name
 }
 
 // MaintenanceVerb is the first word of a Maintenance.
@@ -31,11 +30,9 @@ func (p *parser) maintenance(verb string) Command {
 	}
 	p.expectAny("table", "tables")
 	c.Tables = list(p, p.name)
-	from := p.i
 	for !p.done() {
 		p.maintenanceOption(c.Verb)
 	}
-	c.Options = p.since(from)
 	return c
 }
 

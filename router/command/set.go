@@ -31,10 +31,8 @@ type Assignment struct {
 	// Tokens is the whole item, scope included. After "SET " it means the same alone.
 	Tokens Range
 	// Value is the expression, or the name of the character set.
-	Value Range
-	// Collation is the token after SET NAMES ... COLLATE; 0 for none or DEFAULT.
-	Collation int
-	Default   bool
+	Value   Range
+	Default bool
 	// Constant marks a literal, or a bare word such as ON for a session variable.
 	// Any other value is an expression, which may read tables.
 	Constant bool
@@ -64,7 +62,7 @@ func (p *parser) assignment() (a Assignment) {
 	case p.accept("names"):
 		a = p.charsetAssignment(Names)
 		if !a.Default && p.accept("collate") && !p.accept("default") {
-			a.Collation = p.nameOrText()
+			p.nameOrText()
 		}
 	case p.acceptCharset():
 		a = p.charsetAssignment(CharacterSet)

@@ -6,12 +6,10 @@ import "github.com/caracal-proxy/caracal/router/scan"
 type Column struct {
 	Name   string
 	Tokens Range // from the name to the last attribute
-	Type   Range // such as INT(11) UNSIGNED or CHAR(3) BINARY, without charset and collation
 	// Charset and Collation are tokens.
 	Charset, Collation int
 
 	AutoIncrement   bool // also SERIAL
-	Generated       bool
 	Primary, Unique bool // a key written inside the column
 }
 
@@ -44,7 +42,6 @@ type TableOptions struct {
 	AutoIncrement int   // the token of the next value
 	// These place data outside the shard's database.
 	DataDirectory, IndexDirectory, Tablespace, Connection bool
-	Partitioned                                           bool // PARTITION BY
 }
 
 func (p *parser) createTable(d *DDL) {
@@ -126,7 +123,7 @@ func (p *parser) column(d *DDL) Column {
 	from := p.i
 	c := Column{Name: p.identifier()}
 	c.AutoIncrement, c.Unique = p.at("serial"), p.at("serial")
-	c.Type = p.dataType()
+	p.dataType()
 	for !p.atDefinitionEnd() {
 		switch {
 		case p.accept("after"): // the name could pass for an attribute
@@ -140,7 +137,6 @@ func (p *parser) column(d *DDL) Column {
 		case p.accept("serial", "default", "value"):
 			c.AutoIncrement, c.Unique = true, true
 		case p.accept("as"):
-			c.Generated = true
 		case p.accept("unique", "key"), p.accept("unique"):
 			c.Unique = true
 		case p.accept("key"):
@@ -155,13 +151,12 @@ func (p *parser) column(d *DDL) Column {
 	return c
 }
 
-func (p *parser) dataType() Range {
-	from := p.token(scan.Word)
+func (p *parser) dataType() {
+	p.token(scan.Word)
 	for !p.at("character", "set") && !p.at("char", "set") && p.atAny("(", "precision", "varying", "char", "character",
 		"varchar", "varcharacter", "varbinary", "unsigned", "signed", "zerofill", "binary", "ascii", "unicode", "byte") {
 		p.skip()
 	}
-	return p.since(from)
 }
 
 func (p *parser) references(d *DDL, child []string) {
@@ -275,7 +270,6 @@ func (p *parser) tableOption(d *DDL) {
 		}
 		p.expect(")")
 	case p.accept("partition", "by"):
-		o.Partitioned = true
 	case p.at("(", "partition"), p.at("(", "subpartition"):
 		p.partitions(d)
 	case p.at("start", "transaction"):

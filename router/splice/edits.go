@@ -164,7 +164,7 @@ func (e *Edits) Template(pieces ...Piece) *Template {
 	t := &Template{}
 	for _, p := range pieces {
 		switch p.kind {
-		case tokens, field:
+		case tokens:
 			e.expand(t, p)
 		case database:
 			if p.database != e.database {
@@ -189,11 +189,8 @@ func (e *Edits) expand(t *Template, p Piece) {
 		if ed.from < at || ed.to > p.to {
 			continue
 		}
-		if ed.within > 0 {
-			own := p.kind == field && ed.to == p.to
-			if p.from >= ed.within && !own || at == ed.from && replaced < ed.with[0].from {
-				continue
-			}
+		if ed.within > 0 && (p.from >= ed.within || at == ed.from && replaced < ed.with[0].from) {
+			continue
 		}
 		t.copy(at, ed.from)
 		t.pieces = append(t.pieces, ed.with...)

@@ -28,7 +28,6 @@ type kind uint8
 const (
 	text   kind = iota
 	tokens      // a range whose changes are still to be applied
-	field       // as tokens, but with the field's alias
 	copied
 	database
 	part // the name of a table on the shard
@@ -50,16 +49,6 @@ func Tokens(s syntax.Span) Piece {
 	}
 	from, to := edges(s)
 	return Piece{kind: tokens, from: from, to: to}
-}
-
-// Field is as Tokens, and keeps the field's name if its text changes. Tokens
-// does that only for fields whose SELECT keyword it includes.
-func Field(f *syntax.Field) Piece {
-	if f.Empty() {
-		return Text("*")
-	}
-	from, to := edges(f.Span)
-	return Piece{kind: field, from: from, to: to}
 }
 
 // Database is the physical name of a logical database, and a dot.

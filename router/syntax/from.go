@@ -97,7 +97,8 @@ func (r *reader) factor() *Table {
 		r.expect(")")
 	default:
 		t.Name, t.Partitions = r.tableName(), r.clause(r.partitions)
-		t.Alias, t.Hints = r.tableAlias(), r.clause(r.indexHints)
+		t.Alias = r.tableAlias()
+		r.clause(r.indexHints)
 	}
 	t.Span = r.since(start)
 	return t

@@ -178,7 +178,6 @@ type Table struct {
 	Name       Name
 	Partitions Span // PARTITION (...)
 	Alias      string
-	Hints      Span // USE, IGNORE and FORCE INDEX
 	Query      *Query
 	Lateral    bool
 	Document   *Expr    // the first argument of JSON_TABLE
