@@ -421,7 +421,7 @@ func (b *block) tail(having, top []splice.Piece) *splice.Template {
 		pieces, separator = append(append(pieces, splice.Text(separator)), group...), ", "
 	}
 	if top == nil {
-		top = []splice.Piece{splice.Text(noLimit)}
+		top = []splice.Piece{splice.Text(NoLimit)}
 	}
 	return b.e.Template(slices.Concat(pieces, having, top)...)
 }

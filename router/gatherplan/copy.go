@@ -19,8 +19,8 @@ import (
 const Prefix = "_caracal_g"
 
 const (
-	// noLimit overrides the session's sql_select_limit.
-	noLimit = " LIMIT 18446744073709551615"
+	// NoLimit overrides the session's sql_select_limit.
+	NoLimit = " LIMIT 18446744073709551615"
 	// unlogged makes a CREATE ... SELECT unsafe to log as a statement. Under
 	// binlog_format=MIXED, MariaDB then logs nothing about the table.
 	unlogged = " WHERE UUID() IS NULL"
@@ -142,7 +142,7 @@ func (p *planner) copyTable(s *resolve.Source) {
 	}
 	e := p.shardEdits(s.Database)
 	head := []splice.Piece{splice.Text("SELECT " + fields + " FROM "), splice.Tokens(s.Node.Span)}
-	c.head, c.tail = e.Template(append(head, where(append(p.filters(s), p.matches(s)...))...)...), e.Template(splice.Text(noLimit))
+	c.head, c.tail = e.Template(append(head, where(append(p.filters(s), p.matches(s)...))...)...), e.Template(splice.Text(NoLimit))
 	p.rename(p.final, s, c.Name)
 }
 

@@ -30,6 +30,8 @@ type Options struct {
 	// Apart says that the final statement runs on a connection outside the
 	// session's transaction, so that every table must be copied.
 	Apart bool
+	// OneMoment says that a table which is read where it is would be newer than the copies.
+	OneMoment bool
 	// FullGroupBy says that sql_mode has ONLY_FULL_GROUP_BY.
 	FullGroupBy bool
 }
@@ -120,7 +122,7 @@ func (p *planner) isHome(db *catalog.Database) bool { return db.Shards[0].Host =
 
 // mustCopy reports whether the final statement cannot read a source where it is.
 func (p *planner) mustCopy(s *resolve.Source) bool {
-	return s.Kind == resolve.Sharded || s.Table != nil && s.Table.HasModel() || (s.Table != nil || s.View != nil) && (p.Apart || !p.isHome(s.Database))
+	return s.Kind == resolve.Sharded || s.Table != nil && s.Table.HasModel() || (s.Table != nil || s.View != nil) && (p.Apart || p.OneMoment || !p.isHome(s.Database))
 }
 
 func (p *planner) isShipped(s syntax.Span) bool {

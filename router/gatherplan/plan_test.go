@@ -64,7 +64,7 @@ func explain(t *testing.T, input string) string {
 		}
 		lines, last = append(lines, strings.Join(strings.Fields(fmt.Sprintf("%s [%s] %d", sql, note, shard.Index)), " ")), note
 	})
-	return strings.NewReplacer(" [] 0", "", "`", "", noLimit, "", Prefix, "g").Replace(strings.Join(lines, "\n"))
+	return strings.NewReplacer(" [] 0", "", "`", "", NoLimit, "", Prefix, "g").Replace(strings.Join(lines, "\n"))
 }
 
 // The golden file has cases with blank lines between them. A case's plan is its lines that start with "> ".

@@ -65,6 +65,6 @@ func (p *planner) unparsed() {
 		}
 		fields := p.define(c, table.Name, table.Columns, keyOf(table))
 		c.head = e.Template(append([]splice.Piece{splice.Text("SELECT " + fields + " FROM ")}, splice.Table(table)...)...)
-		c.tail = e.Template(splice.Text(noLimit))
+		c.tail = e.Template(splice.Text(NoLimit))
 	}
 }

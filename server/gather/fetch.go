@@ -39,12 +39,13 @@ func (r *run) fetch(wave []*pending, budget *int) error {
 	var f fanout.Fan
 	f.Start(r.j, fanout.Options{More: true})
 	defer f.Release()
-	for group, p := range wave {
+	for _, p := range wave {
 		p.inserts.Reset(&disk, waveMemory/len(wave))
-		for shard := range p.shards.Shards() {
-			r.j.SQL = p.AppendFetch(r.j.SQL[:0], shard, p.filters)
-			f.Add(session.Step{Shard: p.Database.Shards[shard], SQL: r.j.SQL}, group)
-		}
+	}
+	if r.oneMoment {
+		addUnions(&f, wave)
+	} else {
+		r.addReads(&f, wave)
 	}
 	if f.Len() > 0 {
 		if err := r.receive(&f, wave, budget); err != nil {
@@ -54,20 +55,48 @@ func (r *run) fetch(wave []*pending, budget *int) error {
 	return r.fill(wave)
 }
 
-func (r *run) receive(f *fanout.Fan, wave []*pending, budget *int) error {
-	if err := f.Send(); err != nil {
-		return err
+// addReads adds one read for each shard of each copy.
+func (r *run) addReads(f *fanout.Fan, wave []*pending) {
+	for group, p := range wave {
+		for shard := range p.shards.Shards() {
+			r.j.SQL = p.AppendFetch(r.j.SQL[:0], shard, p.filters)
+			f.Add(session.Step{Shard: p.Database.Shards[shard], SQL: r.j.SQL}, group)
+		}
 	}
+}
+
+// takeReads gives the rows of addReads' reads to the writers of their copies.
+func takeReads(f *fanout.Fan, wave []*pending, writers []writer) error {
 	read := 0
-	for _, p := range wave {
-		w := writer{j: r.j, pending: p, budget: budget, start: p.Insert(), maxPacket: int(r.j.Number("max_allowed_packet"))} //nolint:gosec // at most 1 GiB
+	for i, p := range wave {
+		w := &writers[i]
 		for range p.shards.Count() {
-			if err := w.take(f, read); err != nil {
+			if err := eachRow(w.j, f, read, w.add); err != nil {
 				return err
 			}
 			read++
 		}
-		if err := w.flush(); err != nil {
+		w.seen = nil
+	}
+	return nil
+}
+
+func (r *run) receive(f *fanout.Fan, wave []*pending, budget *int) error {
+	if err := f.Send(); err != nil {
+		return err
+	}
+	writers, take := make([]writer, len(wave)), takeReads
+	for i, p := range wave {
+		writers[i] = writer{j: r.j, pending: p, budget: budget, start: p.Insert(), maxPacket: int(r.j.Number("max_allowed_packet"))} //nolint:gosec // at most 1 GiB
+	}
+	if r.oneMoment {
+		take = takeUnions
+	}
+	if err := take(f, wave, writers); err != nil {
+		return err
+	}
+	for i := range writers {
+		if err := writers[i].flush(); err != nil {
 			return err
 		}
 	}
@@ -93,7 +122,7 @@ type writer struct {
 	seenBytes  int
 }
 
-func (w *writer) take(f *fanout.Fan, read int) error {
+func eachRow(j *session.Job, f *fanout.Fan, read int, take func(row []byte) error) error {
 	if _, err := f.Columns(read); err != nil {
 		return err
 	}
@@ -102,13 +131,11 @@ func (w *writer) take(f *fanout.Fan, read int) error {
 		if row == nil || err != nil {
 			return err
 		}
-		if !w.repeats(row) {
-			if err := w.add(row); err != nil {
-				return err
-			}
+		if err := take(row); err != nil {
+			return err
 		}
 		if n%rowsPerTurn == 0 {
-			w.j.Task.Yield()
+			j.Task.Yield()
 		}
 	}
 }
@@ -129,6 +156,9 @@ func (w *writer) repeats(row []byte) bool {
 }
 
 func (w *writer) add(row []byte) (err error) {
+	if w.repeats(row) {
+		return nil
+	}
 	if *w.budget -= len(row); *w.budget < 0 {
 		db := w.j.Plan.Database.Name
 		return codec.Refuse("the statement needs more than %d bytes of %s and its other tables on one server; select fewer columns, "+

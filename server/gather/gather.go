@@ -36,6 +36,9 @@ type run struct {
 	workbench
 	// described has the columns of the client's own statement, if they are known.
 	described []codec.Column
+	// oneMoment says that a host's rows must come in one statement.
+	oneMoment bool
+	premises  []premise
 }
 
 // Run answers a read whose way is Scatter or Other, or one that TakesUnparsed.
@@ -44,9 +47,9 @@ func Run(j *session.Job) error {
 		return err
 	}
 	j.Atomic(false)
-	home := j.Shards()[0].Host
+	oneMoment, home := !j.SharesView(), j.Shards()[0].Host
 	host, ok := j.Txn.PlainHost(home)
-	r := &run{j: j, workbench: workbench{j: j, apart: !ok || host != home}}
+	r := &run{j: j, oneMoment: oneMoment, workbench: workbench{j: j, apart: !ok || host != home}}
 	unshared, err := r.makePlan()
 	switch {
 	case err != nil:
@@ -67,7 +70,7 @@ func Run(j *session.Job) error {
 // makePlan sets the plan, or returns another statement to run.
 func (r *run) makePlan() (unshared *splice.Template, err error) {
 	j := r.j
-	opts := gatherplan.Options{Apart: r.apart, FullGroupBy: strings.Contains(j.Setting("sql_mode"), fullGroupBy)}
+	opts := gatherplan.Options{Apart: r.apart, OneMoment: r.oneMoment, FullGroupBy: strings.Contains(j.Setting("sql_mode"), fullGroupBy)}
 	build := func() (err error) {
 		if unshared, err = gatherplan.Unshare(j.Plan, &j.Binding, opts); unshared == nil && err == nil {
 			r.plan, err = gatherplan.Build(j.Plan, &j.Binding, opts)

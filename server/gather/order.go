@@ -39,8 +39,8 @@ func (r *run) fetchAll() error {
 		return err
 	}
 	loaded := map[*gatherplan.Copy]int{} // rows
-	budget := r.j.Cluster.Config.Databases[r.j.Plan.Database.Name].GatherLimit
-	for len(waiting) > 0 {
+	all, budget, waves := slices.Clone(waiting), r.limit(), 0
+	for ; len(waiting) > 0; waves++ {
 		if err := r.probe(waiting, loaded); err != nil {
 			return err
 		}
@@ -53,8 +53,14 @@ func (r *run) fetchAll() error {
 			loaded[p.Copy] = p.rows
 		}
 	}
+	if r.oneMoment && waves > 1 {
+		return r.fetchAgain(all)
+	}
 	return nil
 }
+
+// limit is how many bytes the copies may hold.
+func (r *run) limit() int { return r.j.Cluster.Config.Databases[r.j.Plan.Database.Name].GatherLimit }
 
 // nextWave takes the copies that have nothing to gain from waiting, or else the smallest.
 func nextWave(waiting []*pending) (wave, rest []*pending) {
@@ -159,6 +165,7 @@ func (r *run) probe(waiting []*pending, loaded map[*gatherplan.Copy]int) error {
 			continue
 		}
 		if f := q.link.Filter(result.Columns[0], result.Rows, q.shards); f != nil {
+			r.premises = append(r.premises, premise{q.link, q.shards, f})
 			if q.filters, q.shards = append(q.filters, f), f.Shards; f.Keys >= 0 {
 				q.estimate = min(q.estimate, float64(f.Keys)*rowsPerKey)
 			}

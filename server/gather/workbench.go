@@ -155,10 +155,14 @@ func (w *workbench) clear(failure error) error {
 		conn.Query([]byte(w.restore))
 	}
 	if w.tables != nil {
-		conn.Query([]byte("DROP TEMPORARY TABLE IF EXISTS " + strings.Join(w.tables, ",")))
+		conn.Query([]byte(w.drop()))
 	}
 	if conn.SkipAll(j.Task) != nil {
 		conn.Close()
 	}
 	return failure
+}
+
+func (w *workbench) drop() string {
+	return "DROP TEMPORARY TABLE IF EXISTS " + strings.Join(w.tables, ",")
 }

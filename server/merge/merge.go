@@ -98,6 +98,7 @@ func (m *Merger) Run(j *session.Job, route router.Route) (done bool, err error) 
 		return true, codec.Refuse("The shards' rows cannot be merged, as %s; add the hint /*+ GATHER */ after SELECT", reason)
 	case declined:
 		r.shape.plan = nil
+	case errors.Is(err, errMoments):
 	case r.out.started || r.plan.Rows == nil || !slices.Contains(doubtful, codec.ErrorCode(err)):
 		return true, err
 	}
@@ -124,6 +125,8 @@ func (r *run) read() error {
 	switch err := r.choose(); {
 	case err != nil:
 		return err
+	case !r.readsOneMoment():
+		return errMoments
 	case r.sorting:
 		return r.sort()
 	case r.whole:

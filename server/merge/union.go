@@ -27,6 +27,9 @@ const (
 // errUnlike says that a union's rows do not fit the columns that were learned.
 var errUnlike = errors.New("the union has other types")
 
+// errMoments declines one execution, whose reads of a host would not share a snapshot.
+var errMoments = errors.New("the shards would be read at different moments")
+
 // definition is the columns that a shard gave for the client's statement, which
 // a union's rows are sent under, and what they depend on.
 type definition struct {
@@ -68,7 +71,7 @@ func (r *run) learn(host string, columns []codec.Column) {
 
 // choose decides whether a host's shards share one statement. They do where the
 // shape has shown that to be cheap and invisible. In a READ COMMITTED transaction
-// they do wherever they can, as nothing else gives them one snapshot.
+// they do wherever they can, as that is the cheapest way to one snapshot.
 func (r *run) choose() error {
 	j, unions, s := r.j, r.plan.Unions, r.shape
 	r.union, r.whole, r.sorting = nil, false, false
@@ -83,7 +86,7 @@ func (r *run) choose() error {
 	if whole {
 		union = unions.Whole
 	}
-	needed := j.Txn.Open() && j.Txn.Options().Isolation == txn.ReadCommitted
+	needed := j.Txn.Options().Isolation == txn.ReadCommitted
 	if union == nil || len(r.parts) == len(r.shards) || !needed && !r.pays(union, whole) {
 		r.divide(false)
 		return nil
@@ -95,6 +98,18 @@ func (r *run) choose() error {
 	}
 	r.union, r.whole, r.definition = union, whole, s.definition
 	return nil
+}
+
+// readsOneMoment reports whether no host can give its shards' rows as of different moments.
+func (r *run) readsOneMoment() bool {
+	if r.union != nil || r.j.Txn.Options().Isolation != txn.ReadCommitted {
+		return true
+	}
+	all, hosts := r.j.Shards(), map[string]bool{}
+	for _, shard := range r.shards {
+		hosts[all[shard].Host] = true
+	}
+	return len(hosts) == len(r.shards) || r.j.SharesView()
 }
 
 func (r *run) pays(union *merging.Union, whole bool) bool {

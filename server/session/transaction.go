@@ -68,12 +68,22 @@ func (j *Job) Atomic(writes bool) {
 	if !isolated || len(hosts) < 2 {
 		return
 	}
+	if j.SharesView() && j.Txn.Implicit() && j.Txn.LacksSnapshot() {
+		j.Txn.WantSnapshot(hosts)
+	}
+}
+
+// SharesView has the statement's reads of one host see one moment, and reports
+// whether it can: under READ COMMITTED, only until the transaction writes or locks.
+// Call it before the first read.
+func (j *Job) SharesView() bool {
+	if j.Plan.Locking || j.Txn.Options().Isolation != txn.ReadCommitted {
+		return true
+	}
 	if whole := j.attempt.whole; whole != nil && whole.Plan.OnlyReads() {
 		j.Txn.StepAside(j.Task)
 	}
-	if j.Txn.Implicit() && j.Txn.LacksSnapshot() {
-		j.Txn.WantSnapshot(hosts)
-	}
+	return j.Txn.Options().Isolation != txn.ReadCommitted
 }
 
 // hostsRead returns the hosts whose rows the statement reads, and whether any of

@@ -43,6 +43,10 @@ func TestAgainstOneServer(t *testing.T) {
 	t.Run("read only", func(t *testing.T) {
 		pair.Test(t, reads(conformance.Cases(t, "types", "joins", "subqueries"), after("START TRANSACTION READ ONLY")))
 	})
+	t.Run("read committed", func(t *testing.T) {
+		locked := after("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN", "SELECT id FROM notes WHERE id = 4 FOR UPDATE")
+		pair.Test(t, reads(slices.Concat(cases, conformance.MustParse(t, "gather", ownCases)), locked))
+	})
 	t.Run("cases", func(t *testing.T) { pair.Test(t, conformance.MustParse(t, "gather", ownCases)) })
 	t.Run("random", func(t *testing.T) { testRandomQueries(t, pair) })
 	t.Run("refusals", func(t *testing.T) { testRefusals(t, pair) })
