@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -79,7 +80,7 @@ func (b *builder) build() *codec.Error {
 	if b.has(resolve.ShardedView) {
 		return b.expandViews()
 	}
-	if err := b.requireKeys(); err != nil {
+	if err := cmp.Or(b.requireKeys(), b.checkFound()); err != nil {
 		return err
 	}
 	tree := b.a.Tree

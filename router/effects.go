@@ -1,7 +1,6 @@
 package router
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -29,6 +28,11 @@ type Effects struct {
 	Transactions       bool // it may end a transaction
 	// Opaque says that some of it cannot be read: dynamic SQL, or a hidden body.
 	Opaque bool
+	// Unconfined says that such a part runs with the backend account's rights.
+	Unconfined bool
+	// Qualifiers are the names before a dot, in lower case, in routines that are
+	// meant to run with their caller's rights.
+	Qualifiers []string
 }
 
 // effects returns nil for a statement that can leave nothing behind.
@@ -60,13 +64,14 @@ func (p *Plan) effects(st *scan.Statement) *Effects {
 // EffectsOfCall returns the effects of a procedure.
 func EffectsOfCall(db *catalog.Database, procedure *catalog.Routine) *Effects {
 	w := walker{seen: map[any]bool{}}
-	w.code(db, procedure, procedure.Body, procedure.SQLMode)
+	w.routine(db, procedure)
 	return w.result()
 }
 
 type walker struct {
 	Effects
-	seen map[any]bool
+	seen   map[any]bool
+	within *catalog.Routine // the innermost
 }
 
 func (w *walker) result() *Effects {
@@ -91,9 +96,21 @@ func (w *walker) object(db *catalog.Database, name string, written bool) {
 	}
 	for _, routine := range []*catalog.Routine{db.Function(name), db.Procedure(name)} {
 		if routine != nil {
-			w.code(db, routine, routine.Body, routine.SQLMode)
+			w.routine(db, routine)
 		}
 	}
+}
+
+func (w *walker) routine(db *catalog.Database, r *catalog.Routine) {
+	outer := w.within
+	w.within = r
+	w.code(db, r, r.Body, r.SQLMode)
+	w.within = outer
+}
+
+// opaque notes code that cannot be read.
+func (w *walker) opaque() {
+	w.Opaque, w.Unconfined = true, w.Unconfined || w.within != nil && w.within.Shared
 }
 
 func (w *walker) code(db *catalog.Database, identity any, body []byte, sqlMode string) {
@@ -104,12 +121,10 @@ func (w *walker) code(db *catalog.Database, identity any, body []byte, sqlMode s
 }
 
 func (w *walker) text(db *catalog.Database, text []byte, sqlMode string, written bool) {
-	mode := scan.Mode{Version: math.MaxInt, MariaDB: true}.WithSQLMode(sqlMode) // in which every executable comment counts
-	st, lexer := &scan.Statement{Text: text, Mode: mode}, scan.NewLexer(text, mode)
-	for t := lexer.Next(); t.Kind != scan.End; t = lexer.Next() {
-		st.Tokens = append(st.Tokens, t)
+	st, readable := scan.Stored(text, sqlMode)
+	if !readable {
+		w.opaque()
 	}
-	w.Opaque = w.Opaque || len(text) == 0 || lexer.Err() != nil
 	w.Variables = append(w.Variables, st.UserVars()...)
 	rowWrite := false // in which SET assigns columns
 	for i, t := range st.Tokens {
@@ -125,6 +140,9 @@ func (w *walker) text(db *catalog.Database, text []byte, sqlMode string, written
 			w.InsertID = w.InsertID || name == "identity" || name == "last_insert_id"
 			w.Transactions = w.Transactions || name == "autocommit"
 		case t.Kind.IsName():
+			if w.within != nil && w.within.Invoker && st.Is(i+1, ".") {
+				w.Qualifiers = append(w.Qualifiers, strings.ToLower(st.Name(i)))
+			}
 			w.word(st, i)
 			w.object(db, st.Name(i), written)
 		}
@@ -141,6 +159,8 @@ func (w *walker) word(st *scan.Statement, i int) {
 		w.Locks = true
 	case st.Is(i, "temporary"), st.IsAny(i, "xa", "handler") && !st.Is(i+1, "for"):
 		w.Residue = true
+	case st.Is(i, "execute") && st.Is(i+1, "immediate"), st.Is(i, "prepare") && st.Is(i+2, "from"):
+		w.opaque()
 	case st.Is(i, "execute"), st.Is(i, "prepare"):
 		w.Opaque = true
 	case st.IsAny(i, "commit", "rollback", "transaction", "autocommit", "create", "alter", "drop", "truncate", "rename", "analyze", "optimize"):

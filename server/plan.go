@@ -87,6 +87,9 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 	} else {
 		err = j.Task.Offload(build)
 	}
+	if err == nil && plan.Database != nil {
+		err = j.Confine(plan.Database.Shards[0].Host, plan.Effects)
+	}
 	if err != nil {
 		return nil, err
 	}

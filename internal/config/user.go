@@ -83,3 +83,14 @@ func readNetworks(s *section, key string, list func(key, example string) []strin
 	}
 	return networks
 }
+
+// CommonRights returns those that the user has to every table of a database.
+func (u *User) CommonRights(database string) Rights {
+	rights := u.Rights(database, "*")
+	for table, held := range u.Tables {
+		if table.Database == database {
+			rights &= held
+		}
+	}
+	return rights
+}

@@ -239,7 +239,9 @@ func (b *builder) readForeignKeys() {
 func (b *builder) readRoutines() {
 	for _, r := range b.rows(queryRoutines) {
 		if kind := r.text(1); kind == "FUNCTION" || kind == "PROCEDURE" {
-			b.db.routines[routineName{r.lower(0), kind == "FUNCTION"}] = &Routine{Name: r.text(0), Body: body(r.bytes(2)), SQLMode: r.text(3)}
+			b.db.routines[routineName{r.lower(0), kind == "FUNCTION"}] = &Routine{
+				Name: r.text(0), Body: body(r.bytes(2)), SQLMode: r.text(3), Invoker: r.text(4) == "INVOKER", Shared: r.text(4) == "INVOKER" || r.number(5) == 1,
+			}
 		}
 	}
 }

@@ -119,6 +119,9 @@ type Routine struct {
 	Name    string
 	Body    []byte // nil if the backend account may not see it
 	SQLMode string // under which Body is read
+	// Invoker says that it runs with its caller's rights, and Shared that it
+	// gets the backend account's, in that way or from its definer.
+	Invoker, Shared bool
 }
 
 type routineName struct {

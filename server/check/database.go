@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/internal/config"
+	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/scan"
 )
@@ -52,6 +53,9 @@ func checkDatabase(db *config.Database, servers []*server) (f findings) {
 	for _, t := range first.Tables() {
 		if t.Kind != catalog.Plain && len(first.Shards) > 1 {
 			f.checkTable(f.compareParts(t, replicas))
+		}
+		if len(first.Shards) > 1 && t.Err == nil {
+			f.checkAttached(t)
 		}
 	}
 	return f
@@ -169,23 +173,23 @@ func (f *findings) checkTable(t *catalog.Table) {
 				"add the shard key to it, or have the application keep its values unique")
 		}
 	}
-	for _, fk := range t.ForeignKeys {
-		if parent := t.Database.Table(fk.RefTable); fk.RefDatabase != "" || parent != nil && !local(t, fk, parent) {
-			f.fault(where, fmt.Sprintf("foreign key %s refers to rows of %s that may lie on another shard", scan.QuoteName(fk.Name), scan.QuoteName(fk.RefTable)),
-				"drop the key, or make the parent global")
-		}
-	}
 }
 
-// local reports whether a foreign key finds its parent row on the child's shard.
-func local(t *catalog.Table, fk *catalog.ForeignKey, parent *catalog.Table) bool {
-	if parent.Kind == catalog.Global || !parent.Exists {
-		return parent.Kind != catalog.Global || parent.Accompanies(t)
-	}
-	for i, name := range fk.Columns {
-		if catalog.Colocated(t, t.Column(name), parent, parent.Column(fk.RefColumns[i])) {
-			return true
+// checkAttached reports the triggers and foreign keys for which writes are refused.
+func (f *findings) checkAttached(t *catalog.Table) {
+	where := "table " + t.Database.Name + "." + t.Name
+	for _, trigger := range t.Triggers {
+		if err := router.TriggerFault(t, trigger); err != nil {
+			problem, fix, _ := strings.Cut(err.Message, "; ")
+			f.fault(where, fmt.Sprintf("every %s is refused because of trigger %s: %s", trigger.Event, scan.QuoteName(trigger.Name), problem), fix)
 		}
 	}
-	return false
+	for _, fk := range t.ForeignKeys {
+		if !fk.Local() {
+			f.fault(where, fmt.Sprintf("foreign key %s refers to rows of %s that may lie on another shard", scan.QuoteName(fk.Name), scan.QuoteName(fk.RefTable)),
+				"drop the key, or make the parent global")
+		} else if fk.Moves(fk.OnUpdate) || fk.OnDelete != "CASCADE" && fk.Moves(fk.OnDelete) {
+			f.fault(where, fmt.Sprintf("an action of foreign key %s would change the shard key without moving the row", scan.QuoteName(fk.Name)), "use RESTRICT")
+		}
+	}
 }

@@ -64,13 +64,7 @@ func (s *statement) checkBody() (*body, error) {
 // checkUnrestricted demands every right to every table, since a program has them.
 func (s *statement) checkUnrestricted() error {
 	user, db := s.Login.User, s.db().Name
-	rights := user.Rights(db, "*")
-	for table, held := range user.Tables {
-		if table.Database == db {
-			rights &= held
-		}
-	}
-	if rights != config.AllRights {
+	if user.CommonRights(db) != config.AllRights {
 		return codec.Errorf(codec.ErDBAccessDenied, "Access denied for user '%s'@'%%' to database '%s': a stored program needs all rights to all of its tables", user.Name, db)
 	}
 	return nil
@@ -211,7 +205,7 @@ func (b *body) ownDatabase(i int) bool {
 func (b *body) forbidden(i int) string {
 	st := b.st
 	word := strings.ToUpper(st.Name(i))
-	switch class := classOf(st, i); {
+	switch class := resolve.ClassAt(st, i); {
 	case st.Is(i, ";"):
 		b.inHandler, b.inTableDDL = false, false
 	case class == resolve.File, class == resolve.SessionValued && !st.IsAny(i, "last_insert_id", "row_count", "found_rows", "version"):

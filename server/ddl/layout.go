@@ -234,7 +234,7 @@ func (a *alteration) hazard() (condition string, refusal error) {
 	}
 	for _, action := range a.ddl.Actions {
 		for i := action.Column.Tokens.From; i < action.Column.Tokens.To && action.Kind == command.AddColumn; i++ {
-			if class := classOf(a.st, i); class > resolve.Volatile || class == resolve.Volatile && a.table.Kind == catalog.Global {
+			if class := resolve.ClassAt(a.st, i); class > resolve.Volatile || class == resolve.Volatile && a.table.Kind == catalog.Global {
 				return "TRUE", codec.Refuse("each shard of %s would fill the new column with its own %s(); add it without the default, and UPDATE it", table, a.st.Name(i))
 			}
 		}
@@ -251,12 +251,4 @@ func (a *alteration) hazard() (condition string, refusal error) {
 		condition = "COALESCE(" + scan.QuoteName(a.before.Columns[i].Name) + ", 0) = 0"
 	}
 	return condition, codec.Refuse("each shard would number its rows of %s from 1; fill %s with an UPDATE, and then make it AUTO_INCREMENT", table, scan.QuoteName(numbered.Name))
-}
-
-// classOf returns the class of the function that token i calls, or Stored if it is none that is built in.
-func classOf(st *scan.Statement, i int) resolve.Class {
-	if !st.Tokens[i].Kind.IsName() || st.Is(i-1, ".") || !st.Is(i+1, "(") && !st.IsAny(i, "current_user", "current_role") {
-		return resolve.Stored
-	}
-	return resolve.ClassOf(strings.ToUpper(st.Name(i)))
 }

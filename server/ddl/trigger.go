@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/config"
@@ -83,61 +82,24 @@ func (b *body) checkTrigger(on name) error {
 	if on.distributed() && on.table().IsSplit() {
 		return codec.Refuse("%s is split, and a database can have only one trigger of a name; move the work to the application", scan.QuoteName(on.Name.Name))
 	}
-	beside := func(t *catalog.Table) bool {
-		return on.distributed() && t.Accompanies(on.table()) || !on.distributed() && !t.HasModel()
+	if err := resolve.TriggerFault(db, on.table(), st, st.Body); err != nil {
+		return err
 	}
+	// A new trigger is held to more: routines are made on the first shard alone, and may change.
 	for _, i := range b.objects {
 		used := st.Name(i)
-		t := db.Table(used)
-		switch {
-		case t != nil && t.Kind == catalog.Global && beside(t) && b.onlyReads(i):
-		case resolve.Reaches(db, used),
-			on.distributed() && (t != nil || db.View(used) != nil || db.Function(used) != nil && st.Is(i+1, "(")):
+		if db.Table(used) == nil && (resolve.Reaches(db, used) || on.distributed() && db.Function(used) != nil && st.Is(i+1, "(")) {
 			return codec.Refuse("the trigger uses %s, of which a shard may not have all that it needs; only read global tables, or move the work to the application", scan.QuoteName(used))
 		}
 	}
-	if !on.distributed() {
-		return nil
-	}
-	table := on.table()
-	for i := st.Body; i < len(st.Tokens); i++ {
-		class := classOf(st, i)
-		assigned := st.Is(i+1, ".") && strings.EqualFold(st.Name(i), "new") && b.assigns(i)
+	for i := st.Body; i < len(st.Tokens) && on.distributed(); i++ {
 		switch {
 		case namesDatabase(st, i) && !b.readsMetadata():
-		case st.IsAny(i, "insert", "update", "delete", "replace", "call") && !st.Is(i+1, "(") && !st.Is(i-1, "for"):
-			return codec.Refuse("a trigger on a distributed table cannot write to tables or call procedures, which may be on another shard; move that to the application")
-		case st.Tokens[i].Kind == scan.UserVar, class > resolve.Volatile,
-			table.Kind == catalog.Global && (class == resolve.Volatile || st.Tokens[i].Kind == scan.SystemVar):
+		case st.Is(i, "call"):
+			return codec.Refuse("a trigger on a distributed table cannot call procedures, which are on the first shard; move that to the application")
+		case st.Tokens[i].Kind == scan.UserVar, resolve.ClassAt(st, i) > resolve.Volatile:
 			return codec.Refuse("%s would differ from shard to shard; keep it out of a trigger on a distributed table", st.Bytes(i))
-		case assigned && slices.ContainsFunc(placingColumns(table), func(c string) bool { return strings.EqualFold(c, st.Name(i+2)) }):
-			return codec.Refuse("the trigger would change %s after the row's shard was chosen; set it in the statement", scan.QuoteName(st.Name(i+2)))
 		}
 	}
 	return nil
-}
-
-// onlyReads reports whether the table at token i is in a FROM clause of a statement that cannot change it.
-func (b *body) onlyReads(i int) bool {
-	if b.st.Is(i-1, ".") {
-		i -= 2
-	}
-	if !b.st.IsAny(i-1, "from", "join") {
-		return false
-	}
-	for ; i >= b.st.Body && !b.st.Is(i, ";"); i-- {
-		if b.st.IsAny(i, "update", "delete") {
-			return false
-		}
-		if b.st.Is(i, "select") {
-			return true
-		}
-	}
-	return false
-}
-
-// assigns reports whether NEW.column, at token i, may be the target of SET or INTO.
-func (b *body) assigns(i int) bool {
-	st := b.st
-	return i+2 < len(st.Tokens) && (st.IsAny(i-1, "set", "into") || st.Is(i+3, ":=") || st.Is(i-1, ",") && st.Is(i+3, "="))
 }

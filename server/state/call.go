@@ -39,6 +39,9 @@ func (r *Runner) CallOn(j *session.Job, c *command.Call, shard int) error {
 		return codec.Refuse("procedure %s may use a sharded or global table, of which it would see one shard; send its statements from the client", procedure.Name)
 	}
 	step := session.Step{Shard: db.Shards[max(shard, 0)], InDatabase: true, Writes: true, Prepared: j.Binary}
+	if err := j.Confine(step.Shard.Host, known); err != nil {
+		return err
+	}
 	if err := writeCall(j, c, &step); err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ func TestDDL(t *testing.T) {
 		"what rows could not follow is refused": refusals,
 		"foreign keys":                          foreignKeys,
 		"triggers and routines":                 programs,
+		"what is found on the shards":           foundOnTheShards,
 		"ordinary stored programs":              ordinaryPrograms,
 		"trusted stored programs":               trustedPrograms,
 		"a failure on one shard is undone":      undone,
