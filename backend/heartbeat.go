@@ -84,7 +84,7 @@ func (p *pulse) beat(t *reactor.Task) (err error) {
 			return err
 		}
 		conn.killer = true // nothing that it runs is worth a KILL
-		p.conn, p.present, p.surveyed = conn, false, reactor.Never
+		p.conn, p.present, p.tenancy, p.surveyed = conn, false, tenancy{}, reactor.Never
 	}
 	began, was := reactor.Now(), p.view.ID
 	p.conn.Deadline = began.Add(cfg.HeartbeatTimeout / 2)
@@ -92,6 +92,9 @@ func (p *pulse) beat(t *reactor.Task) (err error) {
 		err = p.examine(t, cfg.Databases, p.monitor.hold == drained && p == p.monitor.primary())
 	} else {
 		err = p.greet(t)
+	}
+	if err == nil {
+		err = p.keep(t, p.monitor.wantedLock)
 	}
 	if err != nil {
 		p.hung = p.hung || reactor.Now() >= p.conn.Deadline

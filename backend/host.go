@@ -2,6 +2,7 @@ package backend
 
 import (
 	"log/slog"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,8 @@ type Host struct {
 	pools    [purposes][]*Pool // to the primary, by loop
 	monitor  *monitor
 	standing atomic.Pointer[standing]
+	// witnesses are the other hosts that have shards.
+	witnesses atomic.Pointer[[]*Host]
 
 	// A host that a reload has superseded still ends its transactions. lateCommit,
 	// which it shares with its successors, is when it last may have committed.
@@ -58,8 +61,25 @@ type member struct {
 // Hosts are the configured hosts, by name.
 type Hosts map[string]*Host
 
-// NewHost makes a host's pools on every loop, and starts its heartbeats on home.
-func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *slog.Logger) *Host {
+// NewHosts makes the hosts' pools on every loop, and starts their heartbeats. It
+// takes over those of old, which may be nil, that have the same configuration.
+func NewHosts(all map[string]*config.Host, old Hosts, loops []*reactor.Loop, log *slog.Logger) Hosts {
+	hosts := Hosts{}
+	for i, name := range slices.Sorted(maps.Keys(all)) {
+		if hosts[name] = old[name]; old[name] == nil || old[name].config != all[name] {
+			hosts[name] = newHost(all[name], loops, loops[i%len(loops)], log)
+		}
+	}
+	for name, h := range hosts {
+		others := slices.DeleteFunc(slices.Collect(maps.Values(hosts)), func(w *Host) bool { return w == h || len(w.config.Databases) == 0 })
+		if h.witnesses.Store(&others); h != old[name] {
+			h.monitor.loop.Post(h.monitor.start)
+		}
+	}
+	return hosts
+}
+
+func newHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *slog.Logger) *Host {
 	h := &Host{config: cfg, lateCommit: &atomic.Uint64{}}
 	log = log.With("host", cfg.Name)
 	for _, address := range cfg.Servers {
@@ -83,7 +103,6 @@ func NewHost(cfg *config.Host, loops []*reactor.Loop, home *reactor.Loop, log *s
 		}
 	}
 	h.monitor = newMonitor(h, home, log)
-	home.Post(h.monitor.start)
 	return h
 }
 

@@ -35,6 +35,9 @@ type monitor struct {
 	history group.History // of the term's primary
 	stopped bool
 
+	testimony  testimony
+	wantedLock string // see Host.Hold
+
 	heldFrom, heldUntil reactor.Instant // when the switch was first and last seen
 
 	recording   bool
@@ -56,6 +59,10 @@ func newMonitor(h *Host, loop *reactor.Loop, log *slog.Logger) *monitor {
 func (m *monitor) start() {
 	for _, p := range m.pulses {
 		p.task = m.loop.Go(p)
+	}
+	if m.host.Replicated() {
+		m.loop.Go(reactor.Func(m.askWitnesses))
+		m.loop.Go(reactor.Func(m.tellWitnesses))
 	}
 	m.loop.SetTimer(&m.ticker, reactor.After(m.host.config.Heartbeat))
 }
@@ -130,10 +137,7 @@ func (m *monitor) review() {
 	if p := m.primary(); int64(p.view.Sampled) < m.term.refused.Load() {
 		p.view.Writable = false
 	}
-	views := m.views()
-	m.latest = group.Latest(m.latest, views)
-	verdict := group.Elect(m.latest, views, m.host.config.AutoFailover)
-	was := m.gate
+	verdict, was := m.elect(), m.gate
 	if verdict.Mode != m.mode {
 		m.mode, m.since = verdict.Mode, reactor.Now()
 	}

@@ -27,6 +27,7 @@ type probe struct {
 	logsReads bool // the temporary tables of a gathered read would enter its binary log
 
 	present  bool // conn has a presence lock
+	tenancy  tenancy
 	surveyed reactor.Instant
 	settings map[string]string
 	hidden   bool   // the account may not see its replication

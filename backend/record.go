@@ -26,43 +26,68 @@ const (
 // recordPause follows a write of the record that has failed.
 const recordPause = 500 * time.Millisecond
 
-func recordTableIn(database string) string {
-	return "`" + strings.ReplaceAll(database, "`", "``") + "`." + recordTable
+func tableIn(database, table string) string {
+	return "`" + strings.ReplaceAll(database, "`", "``") + "`." + table
 }
 
-// readRecords looks for the table in every shard, so that it is not lost when
-// the configuration gains a database.
-func (p *probe) readRecords(t *reactor.Task, databases []string) error {
+// holders returns those of the databases that have a table. Looking in every
+// shard keeps it from being lost when the configuration gains a database.
+func holders(t *reactor.Task, c *Conn, table string, databases []string) (found []string, _ error) {
+	result, err := c.Exec(t, "SELECT table_schema FROM information_schema.tables WHERE table_name = '"+table+"' ORDER BY 1")
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range result.Rows {
+		if slices.ContainsFunc(databases, func(name string) bool { return strings.EqualFold(name, string(row[0])) }) {
+			found = append(found, string(row[0]))
+		}
+	}
+	return found, nil
+}
+
+func (p *probe) readRecords(t *reactor.Task, databases []string) (err error) {
 	if p.recordIn == "" {
-		found, err := p.conn.Exec(t, "SELECT table_schema FROM information_schema.tables WHERE table_name = '"+recordTable+"' ORDER BY 1")
-		if err != nil {
+		found, err := holders(t, p.conn, recordTable, databases)
+		if found == nil {
 			return err
 		}
-		i := slices.IndexFunc(found.Rows, func(row [][]byte) bool {
-			return slices.ContainsFunc(databases, func(name string) bool { return strings.EqualFold(name, string(row[0])) })
-		})
-		if i < 0 {
-			return nil
-		}
-		p.recordIn = string(found.Rows[i][0])
+		p.recordIn = found[0]
 	}
-	result, err := p.conn.Exec(t, fmt.Sprintf("SELECT epoch, server, standby FROM %s WHERE epoch = (SELECT MAX(epoch) FROM %[1]s)", recordTableIn(p.recordIn)))
+	p.view.Records, err = queryRecords(t, p.conn,
+		fmt.Sprintf("SELECT epoch, server, standby FROM %s WHERE epoch = (SELECT MAX(epoch) FROM %[1]s)", tableIn(p.recordIn, recordTable)))
+	return err
+}
+
+// queryRecords returns the latest records in rows of an epoch, a primary and a standby.
+func queryRecords(t *reactor.Task, c *Conn, sql string) ([]group.Record, error) {
+	result, err := c.Exec(t, sql)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var records []group.Record
 	for _, row := range result.Rows {
 		r := group.Record{Primary: string(row[1])}
 		if r.Epoch, err = strconv.ParseUint(string(row[0]), 10, 64); err != nil {
-			return err
+			return nil, err
 		}
 		if len(row[2]) > 0 {
 			r.Standbys = []string{string(row[2])}
 		}
 		records = append(records, r)
 	}
-	p.view.Records = group.Latest(records, nil)
-	return nil
+	return group.Latest(records, nil), nil
+}
+
+// insertInto adds the rows that a table lacks, and makes it first if need be.
+func insertInto(t *reactor.Task, c *Conn, table, columns string, rows ...string) error {
+	insert := "INSERT IGNORE INTO " + table + " VALUES " + strings.Join(rows, ",")
+	_, err := c.Exec(t, insert)
+	if codec.ErrorCode(err) == codec.ErNoSuchTable {
+		if _, err = c.Exec(t, "CREATE TABLE IF NOT EXISTS "+table+" ("+columns+") ENGINE=InnoDB"); err == nil {
+			_, err = c.Exec(t, insert)
+		}
+	}
+	return err
 }
 
 // record writes a record in the background, unless one is being written.
@@ -102,18 +127,12 @@ func (m *monitor) write(t *reactor.Task, on *pulse, r group.Record) error {
 	for _, p := range m.pulses {
 		database = cmp.Or(database, p.recordIn)
 	}
-	table := recordTableIn(cmp.Or(on.recordIn, database, m.host.config.Databases[0]))
+	table := tableIn(cmp.Or(on.recordIn, database, m.host.config.Databases[0]), recordTable)
 	var rows []string
 	for _, standby := range append([]string{""}, slices.Sorted(slices.Values(r.Standbys))...) {
 		rows = append(rows, fmt.Sprintf("(%d,x'%x',x'%x')", r.Epoch, r.Primary, standby))
 	}
-	insert := "INSERT IGNORE INTO " + table + " VALUES " + strings.Join(rows, ",")
-	if _, err = c.Exec(t, insert); codec.ErrorCode(err) == codec.ErNoSuchTable {
-		if _, err = c.Exec(t, "CREATE TABLE IF NOT EXISTS "+table+" ("+recordColumns+") ENGINE=InnoDB"); err == nil {
-			_, err = c.Exec(t, insert)
-		}
-	}
-	if err == nil {
+	if err = insertInto(t, c, table, recordColumns, rows...); err == nil {
 		on.view.Records = group.Latest(append([]group.Record{r}, on.view.Records...), nil)
 	}
 	return err

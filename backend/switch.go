@@ -37,6 +37,8 @@ func (p *probe) setPresence(t *reactor.Task, present bool) error {
 	sql := "DO RELEASE_ALL_LOCKS()"
 	if p.present = present; present {
 		sql = "DO CASE" + eachPresenceLock(" WHEN GET_LOCK(%s,0) THEN 0") + " END"
+	} else {
+		p.tenancy = tenancy{}
 	}
 	_, _ = p.conn.Exec(t, sql) // Galera has no named locks, and then no planned switch
 	return p.conn.Err()
@@ -115,10 +117,9 @@ func (s *switcher) run() error {
 // decided reports whether the primary is known, or known to be down, and no
 // election of another is under way.
 func (s *switcher) decided() bool {
-	views := s.views()
-	verdict := group.Elect(s.latest, views, s.host.config.AutoFailover)
-	unheard := func(v group.View) bool { return v.ID == "" && v.Health != group.Down }
-	return (verdict.Mode != group.Absent || !slices.ContainsFunc(views, unheard)) &&
+	verdict := s.elect()
+	unheard := func(v group.View) bool { return v.ID == "" && (v.Health != group.Down || !s.testimony.asked) }
+	return (verdict.Mode != group.Absent || !slices.ContainsFunc(s.views(), unheard)) &&
 		(verdict.Write.Epoch == 0 || verdict.Primary == verdict.WriteOn || s.pulses[verdict.WriteOn] == s.to)
 }
 

@@ -19,11 +19,6 @@ type adminProxy struct {
 	consoles *atomic.Int32
 }
 
-func (s *Server) startAdmin() error {
-	s.admin = admin.New(adminProxy{s, new(atomic.Int32)}, s.Log)
-	return s.admin.Listen()
-}
-
 func (p adminProxy) Loaded() time.Time { return p.current.Load().loaded }
 
 func (p adminProxy) Visit(f func(admin.Loop)) error {

@@ -82,12 +82,12 @@ func (s *Server) dismantle(g *generation) {
 
 // meetingPlace returns where instances lease their connection ids and leave
 // KILLs: the first shard of the first database that has Caracal's tables, if any has.
-func (s *Server) meetingPlace() (host *backend.Host, database string, leased bool) {
+func (s *Server) meetingPlace() (host *backend.Host, database string) {
 	g := s.Current()
 	names := slices.Sorted(maps.Keys(g.Config.Databases))
 	i := slices.IndexFunc(names, func(name string) bool { return g.Config.Databases[name].Sharded() })
 	first := g.Config.Databases[names[max(i, 0)]].Shards[0]
-	return g.Hosts[first.Host], first.Database, i >= 0
+	return g.Hosts[first.Host], first.Database
 }
 
 // follow brings a client to the current generation before a statement. Its

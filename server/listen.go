@@ -21,7 +21,7 @@ import (
 // refusalPause spaces the log's reports of connections that are turned away.
 const refusalPause = 10 * time.Second
 
-func (s *Server) listen() error {
+func (s *Server) bind() error {
 	cfg := &s.Current().Config.Server
 	if s.listeners = s.options.Listeners; len(s.listeners) == 0 {
 		tcp, err := net.Listen("tcp", cfg.Listen)
@@ -37,11 +37,14 @@ func (s *Server) listen() error {
 			s.listeners = append(s.listeners, socket)
 		}
 	}
+	return nil
+}
+
+func (s *Server) accept() {
 	for _, listener := range s.listeners {
 		go reactor.Accept(listener, s.Log, s.arrive)
 	}
 	s.Log.Info("listening", "address", s.listeners[0].Addr().String(), "loops", len(s.workers))
-	return nil
 }
 
 // listenUnix replaces a socket that a killed instance left. Like MySQL's, the

@@ -62,16 +62,16 @@ func Start(cfg *config.Config, log *slog.Logger, options Options) (*Server, erro
 	}
 	first := s.newGeneration(cfg, nil)
 	s.install(first)
-	s.peers = peers.Start(s.loops[0], s.meetingPlace, s.killHere, log)
-	if err := s.adoptAtStart(first); err != nil {
-		return nil, errors.Join(err, s.Stop())
+	s.peers = peers.Start(s.loops[0], s.meetingPlace, s.killHere)
+	// The ports come first: an instance that cannot have them must record no layout.
+	s.admin = admin.New(adminProxy{s, new(atomic.Int32)}, log)
+	for _, step := range []func() error{s.bind, s.admin.Bind, func() error { return s.adoptAtStart(first) }} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, s.Stop())
+		}
 	}
-	if err := s.startAdmin(); err != nil {
-		return nil, errors.Join(err, s.Stop())
-	}
-	if err := s.listen(); err != nil {
-		return nil, errors.Join(err, s.Stop())
-	}
+	s.admin.Serve()
+	s.accept()
 	return s, nil
 }
 
@@ -82,7 +82,7 @@ func (s *Server) Stop() error {
 	s.closeListeners()
 	if g := s.current.Load(); g != nil {
 		var leaving sync.WaitGroup
-		leaving.Go(s.peers.Close)
+		s.peers.Close()
 		leaving.Go(g.Keeper.Close)
 		if s.changing.TryLock() { // a reload under way is not waited for; those leases expire
 			for _, old := range s.outgoing {

@@ -75,47 +75,59 @@ type Service struct {
 	commands []command
 	history  history
 
+	port, web   net.Listener // nil unless they are configured
 	closers     []io.Closer
 	stopSampler context.CancelFunc
 }
 
-// New returns a service that has yet to Listen.
+// New returns a service that has yet to Bind and Serve.
 func New(proxy Proxy, log *slog.Logger) *Service {
 	s := &Service{proxy: proxy, log: log, started: time.Now(), stopSampler: func() {}}
 	s.commands = compile(s.ownCommands(), s.mycatCommands())
 	return s
 }
 
-// Listen opens the ports that the configuration names.
-func (s *Service) Listen() error {
+// Bind opens the ports that the configuration names.
+func (s *Service) Bind() (err error) {
 	cfg := s.proxy.Current().Config.Admin
-	if cfg.Listen != "" {
-		listener, err := net.Listen("tcp", cfg.Listen)
-		if err != nil {
-			return fmt.Errorf("%w; free the address, or change admin.listen", err)
-		}
-		s.closers = append(s.closers, listener)
-		go reactor.Accept(listener, s.log, s.proxy.Welcome)
-		s.log.Info("admin port open", "address", listener.Addr().String())
+	if s.port, err = s.bind("listen", cfg.Listen); err == nil {
+		s.web, err = s.bind("http", cfg.HTTP)
 	}
-	if cfg.HTTP == "" {
-		return nil
+	return err
+}
+
+func (s *Service) bind(key, address string) (net.Listener, error) {
+	if address == "" {
+		return nil, nil
 	}
-	listener, err := net.Listen("tcp", cfg.HTTP)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return fmt.Errorf("%w; free the address, or change admin.http", err)
+		return nil, fmt.Errorf("%w; free the address, or change admin.%s", err, key)
 	}
-	if cfg.HTTPS {
+	s.closers = append(s.closers, listener)
+	return listener, nil
+}
+
+// Serve answers on the ports.
+func (s *Service) Serve() {
+	if s.port != nil {
+		go reactor.Accept(s.port, s.log, s.proxy.Welcome)
+		s.log.Info("admin port open", "address", s.port.Addr().String())
+	}
+	listener := s.web
+	if listener == nil {
+		return
+	}
+	if s.proxy.Current().Config.Admin.HTTPS {
 		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 			return s.proxy.Current().Config.Server.TLS, nil
 		}})
 	}
-	s.closers = append(s.closers, s.serveHTTP(listener))
+	s.closers[len(s.closers)-1] = s.serveHTTP(listener) // which closes the listener too
 	ctx, cancel := context.WithCancel(context.Background())
 	s.stopSampler = cancel
 	go s.sample(ctx)
 	s.log.Info("HTTP port open", "address", listener.Addr().String())
-	return nil
 }
 
 // Close closes the ports. It does nothing to a nil service.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/server/schema"
@@ -48,14 +49,12 @@ func (r *Registry) Kill(t *reactor.Task, kill Kill) (Outcome, error) {
 	if outcome := r.kill(t, kill); outcome != Unknown || kill.Target < serials || kill.Target > math.MaxInt32 {
 		return outcome, nil
 	}
-	host, database, _ := r.place()
+	host, database := r.place()
 	pool, table := host.Primary(t).Reserve(), killTable.In(database)
-	if kill.Target < unleased {
-		holder, err := pool.Exec(t, fmt.Sprintf("SELECT 1 FROM %s WHERE prefix = %d AND token <> %d AND expires > UTC_TIMESTAMP(6)",
-			prefixTable.In(database), kill.Target>>serialBits, r.token))
-		if codec.ErrorCode(err) == codec.ErNoSuchTable || err == nil && len(holder.Rows) == 0 {
-			return Unknown, nil
-		} else if err != nil {
+	if own, _, _ := r.state(); kill.Target>>serialBits == own {
+		return Unknown, nil
+	} else if kill.Target < unleased {
+		if held, err := leased(t, pool, kill.Target>>serialBits); !held {
 			return Unknown, err
 		}
 	}
@@ -81,6 +80,18 @@ func (r *Registry) Kill(t *reactor.Task, kill Kill) (Outcome, error) {
 	return Unknown, t.Err()
 }
 
+// leased reports whether an instance has a prefix. One that has just reloaded or
+// reconnected needs a moment to take its lock again.
+func leased(t *reactor.Task, pool *backend.Pool, prefix uint32) (bool, error) {
+	for end := reactor.After(killLife / 2); reactor.Now() < end && t.Err() == nil; _ = t.Sleep(answerRound) {
+		holder, err := pool.Exec(t, fmt.Sprintf("SELECT IS_USED_LOCK('%s')", lockOf(prefix)))
+		if err != nil || holder.Rows[0][0] != nil {
+			return err == nil, err
+		}
+	}
+	return false, t.Err()
+}
+
 // serveKills carries out the KILLs that other instances have left for this one.
 func (r *Registry) serveKills(t *reactor.Task) {
 	var done map[string]Outcome // in the last round; a KILL whose answer was lost must not strike twice
@@ -90,7 +101,7 @@ func (r *Registry) serveKills(t *reactor.Task) {
 		} else if clients == 0 {
 			continue
 		}
-		host, database, _ := r.place()
+		host, database := r.place()
 		pool, table := host.Primary(t).Reserve(), killTable.In(database)
 		kills, err := pool.Exec(t, fmt.Sprintf("SELECT serial, target, sender, only_statement FROM %s "+
 			"WHERE outcome = 0 AND expires > UTC_TIMESTAMP(6) LIMIT %d", table, killsAtOnce))

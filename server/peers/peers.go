@@ -5,14 +5,12 @@ package peers
 
 import (
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/internal/reactor"
-	"github.com/caracal-proxy/caracal/server/schema"
 )
 
 // An id is a leased prefix and a serial number, or, for an instance without a
@@ -25,29 +23,23 @@ const (
 )
 
 const (
-	// leaseTerm outlasts a failover, since a prefix must stay taken while its clients live.
-	leaseTerm     = 2 * time.Minute
-	renewalPause  = 10 * time.Second
-	retryPause    = time.Second
-	closePatience = time.Second
+	// leaseTerm is how long a prefix is still used after its lock was last held. It outlasts a server's restart.
+	leaseTerm    = 2 * time.Minute
+	renewalPause = 200 * time.Millisecond
+	// firstPause spaces the looks at the lock while the instance waits to start.
+	firstPause = 5 * time.Millisecond
 )
 
-var prefixTable = schema.OwnTable{
-	Name:    "_caracal_prefixes_v1",
-	Columns: "prefix SMALLINT NOT NULL PRIMARY KEY, token BIGINT UNSIGNED NOT NULL, expires DATETIME(6) NOT NULL",
-}
+// lockOf names the lock by which an instance leases a prefix.
+func lockOf(prefix uint32) string { return fmt.Sprint("_caracal_ids_", prefix) }
 
-// Place returns the physical database in which instances meet, and whether they
-// lease prefixes there.
-type Place func() (host *backend.Host, database string, leased bool)
+// Place returns the physical database in which instances meet.
+type Place func() (host *backend.Host, database string)
 
 // Registry is an instance's connection ids. Its methods are safe from any goroutine.
 type Registry struct {
-	loop  *reactor.Loop
 	place Place
 	kill  Killer
-	log   *slog.Logger
-	token uint64
 	tried chan struct{}
 
 	mu     sync.Mutex
@@ -59,11 +51,11 @@ type Registry struct {
 }
 
 // Start leases a prefix and looks out for KILLs, on tasks of the loop.
-func Start(loop *reactor.Loop, place Place, kill Killer, log *slog.Logger) *Registry {
+func Start(loop *reactor.Loop, place Place, kill Killer) *Registry {
 	r := &Registry{
-		loop: loop, place: place, kill: kill, log: log, tried: make(chan struct{}), inUse: map[uint32]struct{}{},
+		place: place, kill: kill, tried: make(chan struct{}), inUse: map[uint32]struct{}{},
 		// Starting anywhere keeps a late KILL for a restarted instance from meeting a new client.
-		token: uint64(random(unleased))<<32 | uint64(random(unleased)), prefix: 1 + random(prefixes-1), serial: random(serials),
+		prefix: 1 + random(prefixes-1), serial: random(serials),
 	}
 	loop.Post(func() {
 		loop.Go(reactor.Func(r.keepLease))
@@ -107,70 +99,39 @@ func (r *Registry) state() (prefix uint32, clients int, closed bool) {
 	return r.prefix, len(r.inUse), r.closed
 }
 
+// keepLease has the meeting place's host hold the lock of a prefix. It stays with
+// one that it has had, whose lock its own last connection may still be holding.
 func (r *Registry) keepLease(t *reactor.Task) {
-	tried := sync.OnceFunc(func() { close(r.tried) })
-	var renewed reactor.Instant
-	var where string
-	for ; ; _ = t.Sleep(retryPause) { // nothing cancels this task
-		if _, _, closed := r.state(); closed {
+	pause := firstPause
+	tried := sync.OnceFunc(func() { pause = renewalPause; close(r.tried) })
+	var holder *backend.Host
+	for ; ; _ = t.Sleep(pause) { // nothing cancels this task
+		prefix, _, closed := r.state()
+		if closed {
 			return
 		}
-		if host, database, leased := r.place(); leased && (database != where || reactor.Now().Sub(renewed) >= renewalPause) {
-			if err := r.lease(t, host.Primary(t), database); err != nil {
-				r.log.Debug("cannot lease connection ids", "error", err) // the catalog's lease warns of the same
-			} else {
-				renewed, where = reactor.Now(), database
-			}
+		host, _ := r.place()
+		if holder != nil && holder != host {
+			holder.Hold(t, "")
 		}
-		tried()
+		holder = host
+		tenure := host.Hold(t, lockOf(prefix))
+		r.mu.Lock()
+		if tenure == backend.Held {
+			r.until = reactor.After(leaseTerm)
+		} else if tenure == backend.Contested && reactor.Now() >= r.until {
+			r.prefix = 1 + random(prefixes-1)
+		}
+		r.mu.Unlock()
+		if tenure == backend.Held || tenure == backend.Unsupported || !host.Answers() {
+			tried()
+		}
 	}
 }
 
-// lease extends the instance's prefix, or takes another if that one is taken.
-func (r *Registry) lease(t *reactor.Task, pool *backend.Pool, database string) error {
-	prefix, _, _ := r.state()
-	for range prefixes {
-		until := reactor.After(leaseTerm)
-		result, err := prefixTable.Exec(t, pool, database, fmt.Sprintf(
-			"INSERT INTO %s VALUES (%d, %d, UTC_TIMESTAMP(6) + INTERVAL %d SECOND) ON DUPLICATE KEY UPDATE "+
-				"token = IF(expires < UTC_TIMESTAMP(6), %[3]d, token), expires = IF(token = %[3]d, UTC_TIMESTAMP(6) + INTERVAL %[4]d SECOND, expires)",
-			prefixTable.In(database), prefix, r.token, int(leaseTerm.Seconds())))
-		if err == nil { // the count of affected rows depends on how the connection logged in
-			result, err = pool.Reserve().Exec(t, fmt.Sprintf("SELECT 1 FROM %s WHERE prefix = %d AND token = %d", prefixTable.In(database), prefix, r.token))
-		}
-		if err != nil {
-			return err
-		}
-		if len(result.Rows) > 0 {
-			r.mu.Lock()
-			r.prefix, r.until = prefix, until
-			r.mu.Unlock()
-			return nil
-		}
-		prefix = prefix%(prefixes-1) + 1
-	}
-	return fmt.Errorf("all %d prefixes are taken", prefixes-1)
-}
-
-// Close gives up the prefix. Call it from outside the loops, before they stop.
+// Close ends the registry's tasks. The lease ends with the host's connections.
 func (r *Registry) Close() {
 	r.mu.Lock()
-	leased := r.until != reactor.Never
-	r.closed, r.until = true, reactor.Never
-	r.mu.Unlock()
-	if !leased {
-		return
-	}
-	done := make(chan error, 1)
-	go func() {
-		done <- r.loop.Do(func(t *reactor.Task) error {
-			host, database, _ := r.place()
-			_, err := host.Primary(t).Reserve().Exec(t, fmt.Sprintf("DELETE FROM %s WHERE token = %d", prefixTable.In(database), r.token))
-			return err
-		})
-	}()
-	select {
-	case <-done: // if it failed, the lease expires
-	case <-time.After(closePatience):
-	}
+	defer r.mu.Unlock()
+	r.closed = true
 }

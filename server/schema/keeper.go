@@ -8,6 +8,7 @@
 package schema
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,8 @@ type database struct {
 	digest   uint64       // of the definitions; guarded by loading
 	loaded   atomic.Int64 // when the load that is published began; 0 before the first
 	defaults atomic.Pointer[Defaults]
+	// earlier are those of its first host before a reload, by which pooled connections may still go.
+	earlier *Defaults
 
 	renewer  *renewer              // nil if the database is not leased
 	lease    atomic.Pointer[lease] // never nil
@@ -92,6 +95,11 @@ func NewKeeper(all *config.Config, previous *Keeper, hosts backend.Hosts, loops 
 }
 
 func (k *Keeper) inherit(db *database, previous *Keeper) {
+	for name, old := range previous.databases {
+		if old.config.Shards[0].Host == db.config.Shards[0].Host && (db.earlier == nil || name == db.config.Name) {
+			db.earlier = cmp.Or(old.defaults.Load(), old.earlier)
+		}
+	}
 	if old := previous.databases[db.config.Name]; old != nil && old.config == db.config && old.loaded.Load() != 0 {
 		db.loaded.Store(old.loaded.Load())
 		db.defaults.Store(old.defaults.Load())

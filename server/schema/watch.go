@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -55,11 +56,12 @@ func (k *Keeper) readDefaults(t *reactor.Task, db *database) error {
 		return err
 	}
 	// Sessions keep the defaults that they started with, so equal ones are shared.
-	if fresh, old := NewDefaults(result.Rows), db.defaults.Load(); !fresh.equal(old) {
-		if old != nil {
-			fresh.succeed(old)
-		}
-		db.defaults.Store(fresh)
+	fresh, old := NewDefaults(result.Rows), cmp.Or(db.defaults.Load(), db.earlier)
+	if fresh.equal(old) {
+		fresh = old
+	} else if old != nil {
+		fresh.succeed(old)
 	}
+	db.defaults.Store(fresh)
 	return nil
 }

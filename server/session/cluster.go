@@ -3,7 +3,6 @@ package session
 import (
 	"log/slog"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/backend"
@@ -56,12 +55,7 @@ func NewCluster(cfg *config.Config, old *Cluster, loops []*reactor.Loop, log *sl
 	if maps.Equal(cfg.Hosts, before.Hosts) && maps.Equal(cfg.Databases, before.Databases) && cfg.Server.CommitTimeout == before.Server.CommitTimeout {
 		return &Cluster{cfg, old.Engine, old.process}
 	}
-	hosts := backend.Hosts{}
-	for i, name := range slices.Sorted(maps.Keys(cfg.Hosts)) {
-		if hosts[name] = old.Hosts[name]; cfg.Hosts[name] != before.Hosts[name] {
-			hosts[name] = backend.NewHost(cfg.Hosts[name], loops, loops[i%len(loops)], log)
-		}
-	}
+	hosts := backend.NewHosts(cfg.Hosts, old.Hosts, loops, log)
 	e := &Engine{
 		Hosts: hosts, Keeper: schema.NewKeeper(cfg, old.Keeper, hosts, loops, log), IDs: ids.New(cfg, hosts),
 		Coordinator: txn.NewCoordinator(cfg, hosts, log), logical: map[config.Shard]string{}, wholes: wholesOf(cfg),

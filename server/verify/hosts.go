@@ -72,7 +72,7 @@ func primaryOf(host config.Host) (config.Address, error) {
 	}
 	defer loop.Stop() //nolint:errcheck // its work is done
 	host.AutoFailover, host.MinConnections = false, 0
-	watched := backend.NewHost(&host, []*reactor.Loop{loop}, loop, log)
+	watched := backend.NewHosts(map[string]*config.Host{host.Name: &host}, nil, []*reactor.Loop{loop}, log)[host.Name]
 	defer watched.Close()
 	for start := time.Now(); time.Since(start) < electionTimeout; time.Sleep(20 * time.Millisecond) {
 		status := watched.Status()

@@ -3,7 +3,6 @@ package operations
 import (
 	"errors"
 	"fmt"
-	"math"
 	"testing"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -20,8 +19,8 @@ func TestKillThroughAnotherInstance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			victim, killer, stranger := dial(t, pair[0], "app"), dial(t, pair[1], "app"), dial(t, pair[1], "other")
 			id := victim.Greeting.ConnectionID
-			if other := killer.Greeting.ConnectionID; id == other || max(id, other) > math.MaxInt32 {
-				t.Fatalf("the ids are %d and %d", id, other)
+			if other := killer.Greeting.ConnectionID; id>>21 == other>>21 || max(id, other) >= 1<<30 {
+				t.Fatalf("the ids are %d and %d, which should have leased prefixes that differ", id, other)
 			}
 			fails(t, killer, "KILL 12345", codec.ErNoSuchThread)
 			if tables := harness.Query(t, c.Shards[0].DB, "SHOW TABLES FROM "+pooled); name == "pooled" && len(tables) > 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -149,6 +150,14 @@ func TestLayoutChanges(t *testing.T) {
 		run(t, app, "INSERT INTO vacant VALUES (1, 1)", "DELETE FROM vacant")
 		reload(t, c.Proxy)
 		run(t, old, "INSERT INTO vacant VALUES (1, 1)")
+	})
+	t.Run("an instance that cannot have its port records nothing", func(t *testing.T) {
+		const record = "SELECT * FROM _caracal_layout_v1"
+		before := fmt.Sprint(harness.Query(t, c.Shards[0].DB, record))
+		harness.Must(t, c.Configure(rehashed))
+		out, _ := exec.Command(harness.Binary(t), "serve", "--confirm-layout", "--config", c.ConfigPath).CombinedOutput() // it fails
+		contains(t, string(out), "free the address")
+		contains(t, fmt.Sprint(harness.Query(t, c.Shards[0].DB, record)), before)
 	})
 	t.Run("a restart needs confirmation", func(t *testing.T) {
 		harness.Must(t, errors.Join(c.Terminate(time.Minute), c.Configure(rehashed)))

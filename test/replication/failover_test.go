@@ -86,6 +86,19 @@ func failover(t *testing.T, fault string) {
 	expect(t, "a new instance", value(t, third, onPrimary), id(heir))
 	expect(t, "rows on the old primary", value(t, old.DB(), fmt.Sprintf(from, c.Shards[0].Name, latest)), "0")
 
+	if fault == "kill" { // nor one that reaches no other server, since host b is a witness
+		harness.Eventually(t, func() error {
+			_, err := harness.TryQuery(c.Shards[2].DB, "SELECT 1 FROM " + min(c.Shards[2].Name, c.Shards[3].Name) + "._caracal_epochs_v1")
+			return err
+		})
+		away := harness.NewLink(t, heir.Addr)
+		away.Cut()
+		blind := c.AnotherProxy(harness.ServersTOML("a", old.Addr, away.Addr) + "hosts.a.failover_timeout = '1s'").DB()
+		expect(t, "an instance that reaches only the old primary", harness.Code(<-background(blind, onPrimary)), 1429)
+		away.Restore()
+		settle(t, blind, onPrimary, heir)
+	}
+
 	for failure, n := range work.stop() {
 		// A write in flight has an unknown fate; a repeated one would be a duplicate key.
 		// A transaction is rolled back, or its client is disconnected if not even that is known.

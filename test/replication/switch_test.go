@@ -22,7 +22,7 @@ func ownInstance(t *testing.T, c *harness.Cluster, edit func(*config.Host)) *bac
 	log := slog.New(slog.DiscardHandler)
 	loop, err := reactor.Start(0, log)
 	harness.Must(t, err)
-	host := backend.NewHost(cfg.Hosts["a"], []*reactor.Loop{loop}, loop, log)
+	host := backend.NewHosts(map[string]*config.Host{"a": cfg.Hosts["a"]}, nil, []*reactor.Loop{loop}, log)["a"]
 	t.Cleanup(func() { harness.Must(t, loop.Stop()) })
 	return host
 }

@@ -1,7 +1,10 @@
 package session_test
 
 import (
+	"errors"
 	"fmt"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/caracal-proxy/caracal/internal/sandbox"
@@ -26,6 +29,16 @@ func TestSetGlobalReachesOnlyNewSessions(t *testing.T) {
 		}
 		return nil
 	})
+	// The one pooled connection is as old as the first settings, after a reload too.
+	harness.Must(t, c.Configure(`databases.shop.gather_limit = "1MiB"`))
+	c.Signal(syscall.SIGHUP)
+	harness.Eventually(t, func() error {
+		if !strings.Contains(c.Log(), "msg=reloaded") {
+			return errors.New("no reload")
+		}
+		return nil
+	})
+	expect(t, harness.Dial(t, c.Login(0)), settings, after)
 	expect(t, old, settings, before)
 	exec(t, old, "SET time_zone = DEFAULT")
 	expect(t, old, "SELECT @@time_zone", "+05:00")
