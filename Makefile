@@ -46,7 +46,7 @@ dist: build
 
 # Serves a sample shop from two throwaway servers, until Ctrl-C.
 run: build
-	@go build -o bin/demo ./internal/demo
+	@CGO_ENABLED=0 go build -trimpath -o bin/demo ./internal/demo
 	@bin/demo
 
 # CARACAL_TEST_SERVER=mysql or mariadb chooses the server; RACE= turns the race detector off.
@@ -70,7 +70,7 @@ lint:
 
 # make bench BENCHFLAGS=-h lists the options.
 bench: build
-	@go build -o bin/bench ./bench
+	@CGO_ENABLED=0 go build -trimpath -o bin/bench ./bench
 	@bin/bench $(BENCHFLAGS)
 
 # Runs every fuzz target for FUZZTIME.

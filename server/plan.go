@@ -13,12 +13,8 @@ import (
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
-const (
-	// offloadTokens is the size from which planning would hold up the loop.
-	offloadTokens = 500
-	// maxReplans bounds the plannings of a statement while the catalog keeps changing.
-	maxReplans = 5
-)
+// maxReplans bounds the plannings of a statement while the catalog keeps changing.
+const maxReplans = 5
 
 // shape is what a loop keeps beside a cached plan.
 type shape struct {
@@ -82,12 +78,7 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 		plan, err = router.Build(&j.Context, &j.Statement)
 		return err
 	}
-	if len(j.Statement.Tokens) < offloadTokens {
-		err = build()
-	} else {
-		err = j.Task.Offload(build)
-	}
-	if err == nil && plan.Database != nil {
+	if err = j.Planning(build); err == nil && plan.Database != nil {
 		err = j.Confine(plan.Database.Shards[0].Host, plan.Effects)
 	}
 	if err != nil {

@@ -118,7 +118,7 @@ func (s *statement) fill(query string, count int) error {
 		verb = "REPLACE"
 	}
 	err = s.nested(verb+" INTO "+scan.QuoteName(n.db.Name)+"."+table+" ("+strings.Join(columns, ",")+") "+query, done)
-	s.ok = done.ok
+	s.ok = done.Reply
 	return err
 }
 

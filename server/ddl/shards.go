@@ -47,13 +47,8 @@ func (l *link) run(sql []byte) (err error) {
 		l.lost = l.conn.Err() != nil
 		return err
 	}
-	if list, err := l.conn.Exec(l.task, "SHOW WARNINGS LIMIT 1024"); err == nil { // the change stands either way
-		for _, row := range list.Rows {
-			code := codec.Uint(row[1])
-			message := l.s.Cluster.Unmask(l.shard.Host, uint16(code), string(row[2]))
-			l.warnings = append(l.warnings, session.Warning{Level: string(row[0]), Code: uint16(code), Message: message})
-		}
-	}
+	list, _ := l.s.Cluster.Warnings(l.task, l.conn) // the change stands either way
+	l.warnings = append(l.warnings, list...)
 	return nil
 }
 

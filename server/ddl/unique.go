@@ -10,6 +10,7 @@ import (
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/server/session"
 )
 
 // checkUnique fails as one server would if a new unique key, over columns that
@@ -55,14 +56,9 @@ func (a *alteration) checkUnique() error {
 
 // capture keeps the outcome of a nested statement.
 type capture struct {
-	ok  codec.OK
+	session.Outcome
 	row []byte // the last
 }
-
-func (c *capture) Columns(int)                       {}
-func (c *capture) Column([]byte, bool, codec.Status) {}
-func (c *capture) End(codec.OK)                      {}
-func (c *capture) OK(ok codec.OK)                    { c.ok, c.ok.Info = ok, bytes.Clone(ok.Info) }
 
 func (c *capture) Row(_ *reactor.Task, payload []byte) error {
 	c.row = bytes.Clone(payload)

@@ -18,9 +18,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// offloadTokens is the size from which planning would hold up the loop.
-const offloadTokens = 500
-
 const (
 	erCantReopenTable = 1137
 	fullGroupBy       = "ONLY_FULL_GROUP_BY"
@@ -77,11 +74,7 @@ func (r *run) makePlan() (unshared *splice.Template, err error) {
 		}
 		return err
 	}
-	if len(j.Statement.Tokens) < offloadTokens {
-		err = build()
-	} else {
-		err = j.Task.Offload(build)
-	}
+	err = j.Planning(build)
 	return unshared, err
 }
 

@@ -2,7 +2,6 @@ package meta
 
 import (
 	"github.com/caracal-proxy/caracal/codec"
-	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/server/session"
 )
@@ -36,14 +35,12 @@ func Columns(j *session.Job) []codec.Column {
 }
 
 // heading is an Output that keeps only the columns.
-type heading struct{ columns []codec.Column }
+type heading struct {
+	session.Outcome
+	columns []codec.Column
+}
 
 func (h *heading) Column(definition []byte, _ bool, _ codec.Status) {
 	column, _ := codec.ParseColumn(definition) // a server's own, or ours
 	h.columns = append(h.columns, column.Clone())
 }
-
-func (*heading) Columns(int)                     {}
-func (*heading) Row(*reactor.Task, []byte) error { return nil }
-func (*heading) End(codec.OK)                    {}
-func (*heading) OK(codec.OK)                     {}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
 )
 
 // maxWarnings is how many are kept: the default of MySQL's max_error_count.
@@ -52,15 +53,26 @@ func (j *Job) CollectSome(conn *backend.Conn, count int) error {
 	}
 	j.Txn.Shield()
 	defer j.Txn.Unshield()
-	result, err := conn.Exec(j.Task, "SHOW WARNINGS LIMIT "+strconv.Itoa(maxWarnings))
+	list, err := j.Cluster.Warnings(j.Task, conn)
 	if err != nil {
 		return err
 	}
-	for _, row := range result.Rows {
-		code := codec.Uint(row[1])
-		message := j.Cluster.Unmask(conn.Pool().Host(), uint16(code), string(row[2]))
-		j.Warnings.Add(Warning{Level: string(row[0]), Code: uint16(code), Message: message})
+	for _, w := range list {
+		j.Warnings.Add(w)
 	}
-	j.Warnings.Count += max(0, count-len(result.Rows))
+	j.Warnings.Count += max(0, count-len(list))
 	return nil
+}
+
+// Warnings fetches those of conn's latest statement, with logical names.
+func (c *Cluster) Warnings(t *reactor.Task, conn *backend.Conn) (list []Warning, _ error) {
+	result, err := conn.Exec(t, "SHOW WARNINGS LIMIT "+strconv.Itoa(maxWarnings))
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range result.Rows {
+		code := uint16(codec.Uint(row[1]))
+		list = append(list, Warning{Level: string(row[0]), Code: code, Message: c.Unmask(conn.Pool().Host(), code, string(row[2]))})
+	}
+	return list, nil
 }

@@ -239,3 +239,14 @@ func AsError(err error) *codec.Error {
 	}
 	return codec.Errorf(codec.ErUnknown, "%v", err)
 }
+
+// offloadTokens is the size from which planning would hold up the loop.
+const offloadTokens = 500
+
+// Planning runs a planner over the statement: off the loop, if that is long.
+func (j *Job) Planning(build func() error) error {
+	if len(j.Statement.Tokens) < offloadTokens {
+		return build()
+	}
+	return j.Task.Offload(build)
+}

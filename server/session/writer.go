@@ -11,18 +11,6 @@ import (
 // writeAhead is how much output may wait for a client before its statement does.
 const writeAhead = 64 << 10
 
-// Output takes the results of a statement. A result set is Columns, that many
-// calls of Column, any rows, and End. No method keeps the bytes it is given.
-type Output interface {
-	Columns(count int)
-	Column(definition []byte, last bool, status codec.Status)
-	// Row may wait, until the receiver has caught up.
-	Row(t *reactor.Task, payload []byte) error
-	End(ok codec.OK)
-	// OK is the result of a statement without rows.
-	OK(ok codec.OK)
-}
-
 // Writer is the Output to a client's socket, in the framing that it asked for.
 type Writer struct {
 	Socket       *reactor.Socket

@@ -7,7 +7,6 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
-	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/command"
 	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
@@ -65,7 +64,7 @@ func copies(j *session.Job, expressions []command.Range) (constants []string) {
 
 // run runs a SELECT for its side effects.
 func run(j *session.Job, sql string, params []codec.Param) error {
-	sub, err := j.Sub([]byte(sql), params, discard{})
+	sub, err := j.Sub([]byte(sql), params, &session.Outcome{})
 	if err != nil {
 		return err
 	}
@@ -84,12 +83,3 @@ func Do(j *session.Job) error {
 	}
 	return err
 }
-
-// discard is the output that keeps nothing.
-type discard struct{}
-
-func (discard) Columns(int)                       {}
-func (discard) Column([]byte, bool, codec.Status) {}
-func (discard) Row(*reactor.Task, []byte) error   { return nil }
-func (discard) End(codec.OK)                      {}
-func (discard) OK(codec.OK)                       {}

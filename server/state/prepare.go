@@ -40,7 +40,7 @@ func Prepare(j *session.Job, c *command.Prepare, check func(*session.Job) error)
 		return codec.Errorf(codec.ErMaxPreparedStmtCountReached,
 			"A connection can hold %d prepared statements, of %d MiB in all; deallocate some", maxNamed, maxNamedText>>20)
 	}
-	sub, err := j.Sub(text, nil, discard{})
+	sub, err := j.Sub(text, nil, &session.Outcome{})
 	if err != nil {
 		return err
 	}

@@ -149,9 +149,9 @@ func (c *copying) run(sql []byte, rows int) error {
 func relayInsert(sub *session.Job, out *capture, rows int) (part outcome, err error) {
 	before := sub.Values.LastInsertID
 	err = sub.Execute()
-	part.addInserted(out.ok, sub.Plan.Analysis.Tree.Ignore)
+	part.addInserted(out.Reply, sub.Plan.Analysis.Tree.Ignore)
 	part.first = uint64(rows)
-	if after := sub.Values.LastInsertID; after != before || out.ok.InsertID == before {
+	if after := sub.Values.LastInsertID; after != before || out.Reply.InsertID == before {
 		part.generatedID = after
 	}
 	sub.Values.LastInsertID = before // until the whole statement has succeeded

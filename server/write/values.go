@@ -18,17 +18,15 @@ import (
 
 // capture is the output of a statement that is part of another.
 type capture struct {
+	session.Outcome
 	// onRow takes the cells of a binary row. It must not use the session's connections.
 	onRow   func(columns []codec.Column, cells [][]byte) error
 	columns []codec.Column
 	cells   [][]byte
-	ok      codec.OK
 	err     error
 }
 
-func (c *capture) Columns(int)    { c.columns = nil }
-func (c *capture) End(codec.OK)   {}
-func (c *capture) OK(ok codec.OK) { c.ok, c.ok.Info = ok, bytes.Clone(ok.Info) }
+func (c *capture) Columns(int) { c.columns = nil }
 
 func (c *capture) Column(definition []byte, _ bool, _ codec.Status) {
 	column, err := codec.ParseColumn(bytes.Clone(definition))
