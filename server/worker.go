@@ -28,7 +28,7 @@ type worker struct {
 	merger  merge.Merger
 	stats   *stats.Recorder
 	clients map[uint32]*client
-	spare   []*session.Job
+	spare   reactor.Spares[*session.Job]
 
 	load atomic.Int32 // its clients, for the acceptor
 }
@@ -47,18 +47,15 @@ func (w *worker) welcome(a arrival) {
 
 // takeJob lends a job and its buffers, so that an idle client holds none.
 func (w *worker) takeJob() *session.Job {
-	last := len(w.spare) - 1
-	if last < 0 {
-		return &session.Job{Dispatcher: w}
+	if j, found := w.spare.Get(); found {
+		return j
 	}
-	j := w.spare[last]
-	w.spare[last], w.spare = nil, w.spare[:last]
-	return j
+	return &session.Job{Dispatcher: w}
 }
 
 func (w *worker) returnJob(j *session.Job) {
-	if len(w.spare) < maxSpareJobs && !j.Large() {
+	if w.spare.Len() < maxSpareJobs && !j.Large() {
 		j.Session, j.Plan = nil, nil
-		w.spare = append(w.spare, j)
+		w.spare.Put(w.loop, j)
 	}
 }

@@ -9,24 +9,27 @@ const (
 // bufferPool lends buffers to the sockets of one loop, so that an idle socket
 // holds none and a busy one does not allocate.
 type bufferPool struct {
-	free [][]byte
+	loop *Loop
+	free Spares[[]byte]
 	kept int
 }
 
+func (p *bufferPool) start(l *Loop) {
+	p.loop, p.free.Drop = l, func(b []byte) { p.kept -= cap(b) }
+}
+
 func (p *bufferPool) get() []byte {
-	last := len(p.free) - 1
-	if last < 0 {
+	b, found := p.free.Get()
+	if !found {
 		return make([]byte, 0, bufferSize)
 	}
-	b := p.free[last]
-	p.free[last], p.free = nil, p.free[:last]
 	p.kept -= cap(b)
 	return b
 }
 
 func (p *bufferPool) put(b []byte) {
 	if cap(b) >= bufferSize && cap(b) <= maxKeptBuffer && p.kept+cap(b) <= maxKeptBuffers {
-		p.free = append(p.free, b[:0])
+		p.free.Put(p.loop, b[:0])
 		p.kept += cap(b)
 	}
 }

@@ -29,9 +29,9 @@ type Loop struct {
 	engine *gnet.Client // has no listener: gnet's acceptor ends the engine when descriptors run out
 	events gnet.EventLoop
 
-	ready    []*Task // to run before the loop polls again
-	yielded  []*Task // to run after it has polled again
-	resting  []*Task // finished coroutines, kept for the next Go
+	ready    []*Task       // to run before the loop polls again
+	yielded  []*Task       // to run after it has polled again
+	resting  Spares[*Task] // finished coroutines, kept for the next Go
 	timers   timerHeap
 	alarm    *time.Timer // rings the bell for the first of timers
 	alarmAt  Instant
@@ -54,6 +54,8 @@ type Loop struct {
 // the process's loops, for tables that have an entry for each.
 func Start(index int, log *slog.Logger) (*Loop, error) {
 	l := &Loop{index: index, log: log}
+	l.resting.Drop = func(t *Task) { t.retire() }
+	l.buffers.start(l)
 	l.alarm = time.AfterFunc(time.Hour, l.ring)
 	engine, err := gnet.NewClient(&callbacks{loop: l}, gnet.WithNumEventLoop(1), gnet.WithLogger(gnetLog{log}))
 	if err != nil {
@@ -101,9 +103,7 @@ func (l *Loop) Stop() error {
 	err := l.engine.Stop()
 	l.alarm.Stop()
 	l.burst.close()
-	for _, t := range l.resting {
-		t.retire()
-	}
+	l.resting.trim(l.resting.Len())
 	return errors.Join(err, unix.Close(l.bell))
 }
 

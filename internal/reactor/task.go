@@ -40,10 +40,8 @@ type Task struct {
 // Go starts r as a task. It first runs when the current callback or task
 // has finished or waits.
 func (l *Loop) Go(r Runner) *Task {
-	var t *Task
-	if last := len(l.resting) - 1; last >= 0 {
-		t, l.resting = l.resting[last], l.resting[:last]
-	} else {
+	t, found := l.resting.Get()
+	if !found {
 		t = &Task{loop: l}
 		t.timer.Fire = func() { t.expired = true; t.Wake() }
 		t.next, t.retire = iter.Pull(t.live)
@@ -58,10 +56,10 @@ func (t *Task) live(suspend func(struct{}) bool) {
 	for {
 		t.run()
 		t.runner = nil
-		if len(t.loop.resting) >= maxResting {
+		if t.loop.resting.Len() >= maxResting {
 			return
 		}
-		t.loop.resting = append(t.loop.resting, t)
+		t.loop.resting.Put(t.loop, t)
 		if !suspend(struct{}{}) {
 			return
 		}

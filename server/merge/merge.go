@@ -14,6 +14,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/merging"
 	"github.com/caracal-proxy/caracal/server/fanout"
@@ -29,7 +30,7 @@ const maxSpare = 64
 var doubtful = []uint16{1038, 1052, 1054, 1055, 1056, 1064, 1111, 1117, 1140, 1241, 1247, 1267, 1463, 3029}
 
 // Merger runs the merges of one loop. The zero value is ready for use.
-type Merger struct{ spare []*run }
+type Merger struct{ spare reactor.Spares[*run] }
 
 // shape is what a Plan's Extension holds: its merge, and what earlier executions have shown.
 type shape struct {
@@ -169,10 +170,8 @@ func (m *Merger) start(j *session.Job, route router.Route) *run {
 	if !ok {
 		return nil
 	}
-	var r *run
-	if last := len(m.spare) - 1; last >= 0 {
-		r, m.spare = m.spare[last], m.spare[:last]
-	} else {
+	r, found := m.spare.Get()
+	if !found {
 		r = &run{}
 	}
 	r.j, r.shape, r.plan, r.state = j, s, s.plan, j.ConnState()
@@ -201,8 +200,9 @@ func (m *Merger) release(r *run) {
 	if cap(r.sorter.bytes) > maxKeptSorter {
 		r.sorter = sorter{}
 	}
-	if r.j, r.out.j, r.shape, r.plan = nil, nil, nil, nil; len(m.spare) < maxSpare && !r.stream.large {
-		m.spare = append(m.spare, r)
+	loop := r.j.Task.Loop()
+	if r.j, r.out.j, r.shape, r.plan = nil, nil, nil, nil; m.spare.Len() < maxSpare && !r.stream.large {
+		m.spare.Put(loop, r)
 	}
 }
 
