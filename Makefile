@@ -1,5 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 10s
+SOAKTIME ?= 20m
+SEED ?= 0
 RACE ?= -race
 PREFIX ?= /usr/local
 BIN = bin
@@ -16,7 +18,7 @@ LINT = $(if $(findstring $(LINT_VERSION),$(shell golangci-lint version --short 2
 # Its cache holds absolute paths, so one that two checkouts share reports on the wrong files.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
-.PHONY: build install files dist packages run test clients lint bench fuzz clean
+.PHONY: build install files dist packages run test clients lint bench fuzz soak clean
 
 # Writes bin/caracal.
 build:
@@ -78,6 +80,10 @@ fuzz:
 	@grep -rHo --include='*_test.go' '^func Fuzz[[:alnum:]_]*' . | sed 's/:func / /' | while read -r file target; do \
 		echo "$$target"; go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit 1; \
 	done
+
+# Runs mixed workloads through faults for SOAKTIME. SEED=0 draws a seed.
+soak:
+	go test -tags soak -count=1 -timeout 0 -v ./test/soak -duration $(SOAKTIME) -seed $(SEED) $(SOAKFLAGS)
 
 clean:
 	rm -rf bin dist

@@ -46,6 +46,7 @@ type Link struct {
 type pipe struct {
 	client, server net.Conn
 	held           bool // a trap has sprung, so nothing else may pass; guarded by Link.mu
+	stranded       bool // nothing will pass again; guarded by Link.mu
 }
 
 type trap struct {
@@ -91,6 +92,25 @@ func (l *Link) Cut() {
 
 // Freeze holds back all bytes and closes until Restore, as a silent network would.
 func (l *Link) Freeze() { l.change(func() { l.frozen = true }) }
+
+// Strand leaves every connection half open: the end that gone leads to is
+// closed, and the other hears nothing until release closes it too. New ones still work.
+func (l *Link) Strand(gone Direction) (release func()) {
+	var stranded []*pipe
+	l.change(func() {
+		for p := range l.pipes {
+			p.stranded, stranded = true, append(stranded, p)
+			_ = map[Direction]net.Conn{ToServer: p.server, ToClient: p.client}[gone].Close()
+		}
+	})
+	return func() {
+		l.change(func() {
+			for _, p := range stranded {
+				l.close(p)
+			}
+		})
+	}
+}
 
 // Restore undoes Cut and Freeze.
 func (l *Link) Restore() { l.change(func() { l.down, l.frozen = false, false }) }
@@ -180,7 +200,7 @@ func (l *Link) relay(p *pipe, direction Direction, from, to net.Conn) {
 func (l *Link) admit(p *pipe, direction Direction, seen []byte, old int) *trap {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.pipes[p] && (l.frozen || p.held) {
+	for l.pipes[p] && (l.frozen || p.held || p.stranded) {
 		l.changed.Wait()
 	}
 	if l.tap != nil && direction == ToServer && len(seen) > old {
