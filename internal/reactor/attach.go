@@ -91,6 +91,11 @@ func (s *Socket) attach() {
 		s.failLater(fmt.Errorf("%w; raise the limit on open files", err))
 		return
 	}
+	if nc.RemoteAddr() == nil { // gnet would panic on it, and never answer
+		closeQuietly(nc)
+		s.failLater(os.NewSyscallError("read", unix.ECONNRESET))
+		return
+	}
 	s.enrol(nc)
 }
 
@@ -101,6 +106,7 @@ func (s *Socket) failLater(cause error) {
 		if s.Handler != nil {
 			s.Handler.OnClose(cause)
 		}
+		s.reader.Wake() // which may have begun to wait meanwhile, for want of that news
 	})
 }
 
