@@ -16,6 +16,7 @@ import (
 func (s *site) audit(what string, check func() error) {
 	s.t.Helper()
 	if err := await(check); err != nil {
+		s.keepState()
 		s.record.count(violated, what)
 		s.t.Errorf("%s: %v", what, err)
 	}

@@ -109,6 +109,7 @@ func (s *site) progress(n int64) {
 	for _, c := range waiting {
 		c.streak.Store(0)
 	}
+	keepState, late := sync.OnceFunc(s.keepState), time.Now().Add(patience/2)
 	s.must(await(func() error {
 		for _, in := range s.instances {
 			select {
@@ -118,6 +119,9 @@ func (s *site) progress(n int64) {
 			}
 		}
 		waiting = slices.DeleteFunc(waiting, func(c *client) bool { return c.streak.Load() >= n || c.lengthy && c.streak.Load() > 0 })
+		if time.Now().After(late) { // while a hang can still be seen
+			keepState()
+		}
 		if len(waiting) > 0 {
 			return fmt.Errorf("%d clients make no progress, among them %d (%s)", len(waiting), waiting[0].number, waiting[0].name)
 		}

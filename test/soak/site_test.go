@@ -165,19 +165,44 @@ func await(check func() error) error {
 	}
 }
 
-// keepLogs writes the logs where go test's -artifacts keeps them.
+// keep writes a file where go test's -artifacts keeps it.
+func (s *site) keep(name, text string) {
+	s.must(os.WriteFile(filepath.Join(s.t.ArtifactDir(), strings.ReplaceAll(name, " ", "-")+".log"), []byte(text), 0o600))
+}
+
 func (s *site) keepLogs() {
-	logs := map[string]string{}
 	for _, in := range s.instances {
-		logs[in.name] = in.Log()
-		logs[in.name+" goroutines"], _ = in.get("/debug/pprof/goroutine?debug=1") // it may have crashed
+		s.keep(in.name, in.Log())
 	}
 	for _, h := range s.hosts {
-		logs[h.name+" primary"], logs[h.name+" replica"] = h.primary.Log(), h.replica.Log()
+		s.keep(h.name+" primary", h.primary.Log())
+		s.keep(h.name+" replica", h.replica.Log())
 	}
-	for name, text := range logs {
-		s.must(os.WriteFile(filepath.Join(s.t.ArtifactDir(), strings.ReplaceAll(name, " ", "-")+".log"), []byte(text), 0o600))
+}
+
+// keepState records what everything is doing, to explain a hang or a leak. Whatever does not answer is left out.
+func (s *site) keepState() {
+	var text strings.Builder
+	show := func(name string, db harness.Querier, queries ...string) {
+		for _, query := range queries {
+			rows, err := harness.TryQuery(db, query)
+			fmt.Fprintf(&text, "%s: %s (%v)\n", name, query, err)
+			for _, row := range rows {
+				fmt.Fprintf(&text, "\t%.200q\n", row)
+			}
+		}
 	}
+	for _, in := range s.instances {
+		stacks, _ := in.get("/debug/pprof/goroutine?debug=1")
+		fmt.Fprintf(&text, "%s: %s\n", in.name, stacks)
+		admin := harness.Open(s.t, "root:app@tcp("+in.admin+")/?readTimeout=10s")
+		show(in.name, admin, "SHOW STATEMENTS", "SHOW POOLS", "SHOW BACKENDS", "SHOW SERVERS")
+		s.must(admin.Close())
+	}
+	for _, h := range s.hosts {
+		show("host "+h.name, h.primary.DB(), "SHOW FULL PROCESSLIST", "XA RECOVER")
+	}
+	s.keep("state at "+time.Now().Format("150405"), text.String())
 }
 
 func (in *instance) listeners() string {
