@@ -106,22 +106,21 @@ func (s *site) auditCopies() {
 }
 
 const (
-	batches = "batches between faults"
-	batched = "statements in those batches"
+	batches = "caracal_batches_total"
+	batched = "caracal_batched_statements_total"
 )
 
-// countBatches adds those that are sent during work to the totals. A reload or a restart would reset the metrics.
-func (s *site) countBatches(work func()) {
-	add := func(sign int) {
-		for _, in := range s.instances {
-			metric := s.metrics(in)
-			s.record.increase(batches, sign*metric("caracal_batches_total"))
-			s.record.increase(batched, sign*metric("caracal_batched_statements_total"))
+// countBatches adds what the instances have counted since the last call. A
+// reload or a restart begins those counts anew, so the totals are lower bounds.
+func (s *site) countBatches() {
+	for _, in := range s.instances {
+		metric := s.metrics(in)
+		if metric(batches) >= in.batches && metric(batched) >= in.batched {
+			s.record.increase(batches, metric(batches)-in.batches)
+			s.record.increase(batched, metric(batched)-in.batched)
 		}
+		in.batches, in.batched = metric(batches), metric(batched)
 	}
-	add(-1)
-	work()
-	add(1)
 }
 
 // auditCoverage fails if the run has missed what it is meant to try.

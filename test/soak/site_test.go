@@ -50,6 +50,7 @@ type server struct {
 type instance struct {
 	*harness.Proxy
 	name, admin, web string
+	batches, batched int // as last read
 }
 
 const layout = `

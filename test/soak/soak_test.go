@@ -71,10 +71,10 @@ func (s *site) survive(f fault) {
 	s.t.Logf("%s %s: took %.1f s, and all clients worked %.1f s later", began.Format(time.TimeOnly), f.name,
 		healed.Sub(began).Seconds(), time.Since(healed).Seconds())
 
-	s.countBatches(func() {
-		time.Sleep(*calm)
-		s.progress(1)
-	})
+	s.countBatches()
+	time.Sleep(*calm)
+	s.progress(1)
+	s.countBatches()
 	if s.record.violations() == violations {
 		s.record.count(survived, f.name)
 	}
