@@ -33,7 +33,7 @@ var ownTables = []string{
 }
 
 func TestAgainstOneServer(t *testing.T) {
-	c, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true, Tables: ownLayout + randomLayout})
+	c, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true, Tables: ownLayout})
 	harness.Exec(t, c.Shards[0].DB, "CREATE FUNCTION "+doubled)
 	harness.Must(t, harness.Reference(t).Exec("CREATE FUNCTION shop."+doubled))
 	pair.Setup(t, ownTables...)
@@ -48,7 +48,6 @@ func TestAgainstOneServer(t *testing.T) {
 		pair.Test(t, reads(slices.Concat(cases, conformance.MustParse(t, "gather", ownCases)), locked))
 	})
 	t.Run("cases", func(t *testing.T) { pair.Test(t, conformance.MustParse(t, "gather", ownCases)) })
-	t.Run("random", func(t *testing.T) { testRandomQueries(t, pair) })
 	t.Run("refusals", func(t *testing.T) { testRefusals(t, pair) })
 	t.Run("definitions", func(t *testing.T) { testDefinitions(t, pair) })
 	t.Run("messages", func(t *testing.T) { testMessages(t, pair) })

@@ -72,10 +72,10 @@ func (g *Generator) value(s scope) expr {
 		if !e.spelled && g.chance(30) {
 			return number("CHAR_LENGTH(%s)", x)
 		}
-		return expr{sql: fmt.Sprintf(g.oneOf("UPPER(%s)", "LEFT(%s, 2)", "CONCAT(%s, 'x')", "COALESCE(%s, 'a')"), x), kind: text, spelled: true}
+		return expr{sql: fmt.Sprintf(g.OneOf("UPPER(%s)", "LEFT(%s, 2)", "CONCAT(%s, 'x')", "COALESCE(%s, 'a')"), x), kind: text, spelled: true}
 	case date:
 		if g.chance(50) {
-			return number("%s(%s)", g.oneOf("YEAR", "MONTH", "WEEKDAY"), x)
+			return number("%s(%s)", g.OneOf("YEAR", "MONTH", "WEEKDAY"), x)
 		}
 		if g.chance(50) {
 			return expr{sql: "DATE(" + x + ")", kind: date}
@@ -127,11 +127,11 @@ func (g *Generator) aggregate(s scope) expr {
 	case 3:
 		return number("COUNT(DISTINCT %s)", g.value(s).sql)
 	case 4, 5:
-		return expr{sql: "SUM(" + g.oneOf("", "", "", "DISTINCT ") + addend.sql + ")", kind: sortable}
+		return expr{sql: "SUM(" + g.OneOf("", "", "", "DISTINCT ") + addend.sql + ")", kind: sortable}
 	case 6, 7:
-		return expr{sql: "AVG(" + g.oneOf("", "", "", "DISTINCT ") + addend.sql + ")", kind: opaque}
+		return expr{sql: "AVG(" + g.OneOf("", "", "", "DISTINCT ") + addend.sql + ")", kind: opaque}
 	case 8:
-		return expr{sql: fmt.Sprintf(g.oneOf("BIT_OR(%s)", "SUM(%s) + COUNT(*)", "COALESCE(MAX(%s), 0)"), pick(g, s.links).sql), kind: sortable}
+		return expr{sql: fmt.Sprintf(g.OneOf("BIT_OR(%s)", "SUM(%s) + COUNT(*)", "COALESCE(MAX(%s), 0)"), pick(g, s.links).sql), kind: sortable}
 	}
 	e := g.definite(s)
 	if e.source != nil && strings.HasSuffix(e.source.definition, "ZEROFILL") {
@@ -140,7 +140,7 @@ func (g *Generator) aggregate(s scope) expr {
 	if e.source != nil && (strings.HasPrefix(e.source.definition, "ENUM") || strings.HasPrefix(e.source.definition, "SET") || e.source.definition == "JSON") {
 		e.kind = opaque // whether the result sorts as text depends on the plan
 	}
-	return expr{sql: g.oneOf("MIN(", "MAX(") + e.sql + ")", kind: e.kind}
+	return expr{sql: g.OneOf("MIN(", "MAX(") + e.sql + ")", kind: e.kind}
 }
 
 // condition may hold subqueries to the given depth.
@@ -148,22 +148,22 @@ func (g *Generator) condition(s scope, depth int) string {
 	link := pick(g, s.links).sql
 	switch n := g.IntN(13); {
 	case n < 2:
-		return "(" + g.condition(s, depth) + g.oneOf(" AND ", " OR ") + g.condition(s, 0) + ")"
+		return "(" + g.condition(s, depth) + g.OneOf(" AND ", " OR ") + g.condition(s, 0) + ")"
 	case n < 4:
-		return link + g.oneOf(" < ", " > ", " <> ", " >= ", " = ") + g.integer(g.IntN(maxID))
+		return link + g.OneOf(" < ", " > ", " <> ", " >= ", " = ") + g.integer(g.IntN(maxID))
 	case n < 5:
 		low := g.IntN(maxID)
-		return link + g.oneOf(" BETWEEN ", " NOT BETWEEN ") + g.integer(low) + " AND " + g.integer(low+g.IntN(maxID/2))
+		return link + g.OneOf(" BETWEEN ", " NOT BETWEEN ") + g.integer(low) + " AND " + g.integer(low+g.IntN(maxID/2))
 	case n < 6:
-		return fmt.Sprintf("%s %sIN (%s, %s, %s)", link, g.oneOf("", "", "NOT "), g.integer(g.IntN(maxID)), g.integer(g.IntN(maxID)), g.integer(g.IntN(8)))
+		return fmt.Sprintf("%s %sIN (%s, %s, %s)", link, g.OneOf("", "", "NOT "), g.integer(g.IntN(maxID)), g.integer(g.IntN(maxID)), g.integer(g.IntN(8)))
 	case n < 7:
-		return pick(g, s.columns).sql + g.oneOf(" IS NULL", " IS NOT NULL", " IS NOT NULL")
+		return pick(g, s.columns).sql + g.OneOf(" IS NULL", " IS NOT NULL", " IS NOT NULL")
 	case n < 10 || depth == 0:
 		e := g.column(s, small, wide, dyadic, text, date)
 		if e.source == nil {
 			return e.sql + " IS NOT NULL"
 		}
-		return e.sql + g.oneOf(" = ", " <> ", " <= ", " > ", " <=> ") + pick(g, e.source.values)
+		return e.sql + g.OneOf(" = ", " <> ", " <= ", " > ", " <=> ") + pick(g, e.source.values)
 	}
 	return g.subquery(s, depth-1)
 }
@@ -177,13 +177,13 @@ func (g *Generator) subquery(outer scope, depth int) string {
 	body := " FROM " + from + " WHERE " + where + ")"
 	switch inner := pick(g, s.links).sql; g.IntN(4) {
 	case 0:
-		return g.oneOf("", "NOT ") + "EXISTS (SELECT 1" + body
+		return g.OneOf("", "NOT ") + "EXISTS (SELECT 1" + body
 	case 1:
-		return link + g.oneOf(" IN ", " NOT IN ") + "(SELECT " + inner + body
+		return link + g.OneOf(" IN ", " NOT IN ") + "(SELECT " + inner + body
 	case 2:
-		return link + g.oneOf(" > ANY ", " <= ALL ") + "(SELECT " + inner + body
+		return link + g.OneOf(" > ANY ", " <= ALL ") + "(SELECT " + inner + body
 	default:
-		return link + g.oneOf(" > ", " <= ") + "(SELECT " + g.oneOf("MIN(", "MAX(", "COUNT(") + inner + ")" + body
+		return link + g.OneOf(" > ", " <= ") + "(SELECT " + g.OneOf("MIN(", "MAX(", "COUNT(") + inner + ")" + body
 	}
 }
 
@@ -193,8 +193,8 @@ func (g *Generator) window(s scope) expr {
 		over = "PARTITION BY " + g.column(s, small, text, date).sql + " "
 	}
 	if g.chance(40) {
-		return number("%s() OVER (%sORDER BY %s)", g.oneOf("RANK", "DENSE_RANK"), over, g.column(s, small, text, date).sql)
+		return number("%s() OVER (%sORDER BY %s)", g.OneOf("RANK", "DENSE_RANK"), over, g.column(s, small, text, date).sql)
 	}
-	function := g.oneOf("COUNT(*)", "SUM("+g.column(s, small).sql+")", "MAX("+pick(g, s.links).sql+")")
+	function := g.OneOf("COUNT(*)", "SUM("+g.column(s, small).sql+")", "MAX("+pick(g, s.links).sql+")")
 	return expr{sql: fmt.Sprintf("%s OVER (%sORDER BY %s)", function, over, list(s.identity)), kind: sortable}
 }

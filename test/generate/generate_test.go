@@ -3,6 +3,7 @@ package generate_test
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -114,4 +115,32 @@ func definitions(setup []string, sql string) (text string) {
 		}
 	}
 	return text
+}
+
+// otherWidth matches INT in the place of BIGINT. Which an expression gets depends on the server's plan.
+var otherWidth = regexp.MustCompile(`^same rows, .* of type [38], want .* of type [38]$`)
+
+// TestJoins gathers fewer, larger queries; every fourth on a second connection, as in a READ ONLY transaction.
+func TestJoins(t *testing.T) {
+	pair := harness.NewPair(t, harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: generate.JoinsLayout}))
+	g := &generate.Joins{Dice: generate.NewDice(*seed)}
+	pair.Setup(t, g.Setup()...)
+	own, apart := pair.Session(), pair.Session()
+	defer own.Close()
+	defer apart.Close()
+	_, err := apart.Compare(conformance.Step{SQL: "START TRANSACTION READ ONLY"})
+	harness.Must(t, err)
+	failures := 0
+	for i := 0; i < *queries/7 && failures < maxDifferences; i++ {
+		session := own
+		if i%4 == 3 {
+			session = apart
+		}
+		sql := g.Query()
+		outcome, err := session.Compare(conformance.Step{SQL: sql, Ordered: strings.Contains(sql[max(0, len(sql)-12):], "LIMIT"), Prepared: i%3 == 2})
+		if harness.Must(t, err); outcome.Verdict != conformance.Same && !otherWidth.MatchString(outcome.Detail) {
+			t.Errorf("query %d: %v", i, outcome)
+			failures++
+		}
+	}
 }

@@ -100,7 +100,7 @@ func (g *Generator) join(left string, s *scope, depth int) string {
 	if s.add(other); g.chance(25) {
 		on += " AND " + g.condition(*s, 0)
 	}
-	return left + g.oneOf(" JOIN ", " JOIN ", " LEFT JOIN ", " LEFT JOIN ", " RIGHT JOIN ") + right + " ON " + on
+	return left + g.OneOf(" JOIN ", " JOIN ", " LEFT JOIN ", " LEFT JOIN ", " RIGHT JOIN ") + right + " ON " + on
 }
 
 // block returns a SELECT. One to be nested has aliases, an integer for its
@@ -193,7 +193,7 @@ func (g *Generator) groups(b *selection, s scope, groupBy bool) {
 	}
 	b.outputs, b.keys = append(b.outputs, aggregates...), b.identity
 	if b.from += " GROUP BY " + list(b.identity); g.chance(12) {
-		b.from += " HAVING COUNT(*) " + g.oneOf("> ", "<= ") + g.integer(1+g.IntN(3))
+		b.from += " HAVING COUNT(*) " + g.OneOf("> ", "<= ") + g.integer(1+g.IntN(3))
 	}
 	if g.chance(20) {
 		b.keys = slices.DeleteFunc(append(aggregates, number("COUNT(*)")), func(e expr) bool { return e.kind == opaque })
@@ -225,7 +225,7 @@ func (g *Generator) finish(b selection) query {
 			spellings = append(spellings, e.sql)
 		}
 		if !sorted[e.sql] { // MySQL can take the direction of a repeated item for that of the first
-			items, sorted[e.sql] = append(items, pick(g, spellings)+g.oneOf("", "", " DESC")), true
+			items, sorted[e.sql] = append(items, pick(g, spellings)+g.OneOf("", "", " DESC")), true
 		}
 	}
 	q.sql += " ORDER BY " + strings.Join(items, ", ") + g.limit()
@@ -239,7 +239,7 @@ func (g *Generator) limit() string {
 	case n < 4:
 		return " LIMIT " + g.integer(g.IntN(15)) + ", " + g.integer(1+g.IntN(12))
 	case n < 5:
-		return " LIMIT " + g.oneOf("3", "18446744073709551615") + " OFFSET " + g.integer(g.IntN(25))
+		return " LIMIT " + g.OneOf("3", "18446744073709551615") + " OFFSET " + g.integer(g.IntN(25))
 	}
 	return ""
 }
@@ -247,13 +247,13 @@ func (g *Generator) limit() string {
 func (g *Generator) setOperation() (q query) {
 	for i := range 2 + g.IntN(2) {
 		if i > 0 {
-			q.sql += g.oneOf(" UNION ", " UNION ALL ", " UNION ALL ", " INTERSECT ", " EXCEPT ")
+			q.sql += g.OneOf(" UNION ", " UNION ALL ", " UNION ALL ", " INTERSECT ", " EXCEPT ")
 		}
 		from, s := g.table()
 		q.sql += fmt.Sprintf("SELECT %s AS o0, %s AS o1 FROM %s WHERE %s", pick(g, s.links).sql, g.column(s, small).sql, from, g.condition(s, 0))
 	}
 	if q.ordered = g.chance(50); q.ordered {
-		q.sql += " ORDER BY o1" + g.oneOf("", " DESC") + ", o0" + g.limit()
+		q.sql += " ORDER BY o1" + g.OneOf("", " DESC") + ", o0" + g.limit()
 	}
 	return q
 }
@@ -261,9 +261,9 @@ func (g *Generator) setOperation() (q query) {
 // Settings returns statements that change how a session computes.
 func (g *Generator) Settings() []string {
 	return []string{
-		"SET time_zone = " + g.oneOf("'+00:00'", "'+05:30'", "'SYSTEM'"),
-		"SET div_precision_increment = " + g.oneOf("4", "4", "4", "7", "9"),
-		"SET SESSION TRANSACTION ISOLATION LEVEL " + g.oneOf("REPEATABLE READ", "READ COMMITTED"),
-		"SET autocommit = " + g.oneOf("1", "1", "0"),
+		"SET time_zone = " + g.OneOf("'+00:00'", "'+05:30'", "'SYSTEM'"),
+		"SET div_precision_increment = " + g.OneOf("4", "4", "4", "7", "9"),
+		"SET SESSION TRANSACTION ISOLATION LEVEL " + g.OneOf("REPEATABLE READ", "READ COMMITTED"),
+		"SET autocommit = " + g.OneOf("1", "1", "0"),
 	}
 }

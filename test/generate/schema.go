@@ -8,7 +8,6 @@ package generate
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 )
 
@@ -35,7 +34,7 @@ const (
 
 // Generator is one schema, and the source of statements about it.
 type Generator struct {
-	*rand.Rand
+	Dice
 	tables []table
 
 	aliases  int
@@ -55,7 +54,7 @@ type column struct {
 
 // New returns the generator of a seed.
 func New(seed uint64) *Generator {
-	g := &Generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	g := &Generator{Dice: NewDice(seed)}
 	for _, name := range []string{"gen_mod", "gen_beside", "gen_hash", "gen_range", "gen_global", "gen_plain"} {
 		t := table{name: name}
 		for i := range tableColumns {
@@ -70,12 +69,6 @@ func New(seed uint64) *Generator {
 	return g
 }
 
-func pick[T any](g *Generator, from []T) T { return from[g.IntN(len(from))] }
-
-func (g *Generator) oneOf(from ...string) string { return pick(g, from) }
-
-func (g *Generator) chance(percent int) bool { return g.IntN(100) < percent }
-
 // Setup returns the statements that make the tables afresh and fill them.
 func (g *Generator) Setup() (statements []string) {
 	for _, t := range g.tables {
@@ -89,7 +82,7 @@ func (g *Generator) Setup() (statements []string) {
 		}
 		definitions = append(definitions, "PRIMARY KEY ("+key+")")
 		if g.chance(50) {
-			definitions = append(definitions, "KEY ("+g.oneOf("ref", "c0", "c0, c1")+")")
+			definitions = append(definitions, "KEY ("+g.OneOf("ref", "c0", "c0, c1")+")")
 		}
 		statements = append(statements, "DROP TABLE IF EXISTS "+t.name, fmt.Sprintf(
 			"CREATE TABLE %s (%s) DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_ai_ci", t.name, strings.Join(definitions, ", ")))

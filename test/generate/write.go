@@ -30,26 +30,26 @@ func (g *Generator) Writes() []conformance.Step {
 func (g *Generator) write(t table) string {
 	target, s := g.reference(t)
 	alias, c := strings.Fields(target)[1], pick(g, t.columns)
-	where, order := " WHERE "+g.condition(s, 1), " ORDER BY "+g.oneOf("", "c0, ", "c1 DESC, ")+g.oneOf("id", "id DESC")+", ref"
+	where, order := " WHERE "+g.condition(s, 1), " ORDER BY "+g.OneOf("", "c0, ", "c1 DESC, ")+g.OneOf("id", "id DESC")+", ref"
 	assignment := alias + "." + c.name + " = " + pick(g, c.values)
 	other, o := g.table()
 	on := " ON " + pick(g, s.links).sql + " = " + o.links[0].sql
 	switch g.IntN(9) {
 	case 0:
-		return "UPDATE " + target + " SET " + assignment + where + g.oneOf("", order+" LIMIT "+g.integer(g.IntN(9)))
+		return "UPDATE " + target + " SET " + assignment + where + g.OneOf("", order+" LIMIT "+g.integer(g.IntN(9)))
 	case 1:
-		return "UPDATE " + g.oneOf("", "IGNORE ") + target + " SET id = id + " + g.integer(g.IntN(maxID)) + ", ref = ref + 1" + where + order
+		return "UPDATE " + g.OneOf("", "IGNORE ") + target + " SET id = id + " + g.integer(g.IntN(maxID)) + ", ref = ref + 1" + where + order
 	case 2:
 		return "UPDATE " + target + " JOIN " + other + on + " SET " + assignment + where
 	case 3:
-		return "UPDATE " + target + " SET c1 = (SELECT " + g.oneOf("AVG(", "MAX(", "COUNT(") + o.links[0].sql + ") FROM " + other +
+		return "UPDATE " + target + " SET c1 = (SELECT " + g.OneOf("AVG(", "MAX(", "COUNT(") + o.links[0].sql + ") FROM " + other +
 			" WHERE " + o.links[1].sql + " = " + pick(g, s.links).sql + ")" + where
 	case 4:
-		return "DELETE " + alias + " FROM " + target + g.oneOf(" JOIN ", " LEFT JOIN ") + other + on + where
+		return "DELETE " + alias + " FROM " + target + g.OneOf(" JOIN ", " LEFT JOIN ") + other + on + where
 	case 5:
 		return "DELETE FROM " + t.name + " WHERE ref > " + g.integer(g.IntN(maxID/2)) + order + " LIMIT " + g.integer(g.IntN(9))
 	case 6:
-		return g.oneOf("INSERT", "INSERT IGNORE", "REPLACE") + " INTO " + t.name + " SELECT id + " + g.integer(g.IntN(2*maxID)) + ", " +
+		return g.OneOf("INSERT", "INSERT IGNORE", "REPLACE") + " INTO " + t.name + " SELECT id + " + g.integer(g.IntN(2*maxID)) + ", " +
 			list(s.columns[1:]) + " FROM " + target + where + order
 	}
 	rows := make([]string, 1+g.IntN(4))
@@ -57,5 +57,5 @@ func (g *Generator) write(t table) string {
 		rows[i] = "(" + g.integer(1+g.IntN(2*maxID)) + ", " + g.integer(1+g.IntN(maxID/2)) + ", " + pick(g, c.values) + ")"
 	}
 	return "INSERT INTO " + t.name + " (id, ref, " + c.name + ") VALUES " + strings.Join(rows, ", ") +
-		g.oneOf("", " ON DUPLICATE KEY UPDATE "+c.name+" = VALUES("+c.name+")")
+		g.OneOf("", " ON DUPLICATE KEY UPDATE "+c.name+" = VALUES("+c.name+")")
 }

@@ -2,16 +2,17 @@ package writes_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
+
+	"github.com/caracal-proxy/caracal/test/generate"
 )
 
 // generator makes writes whose outcome does not depend on a server's plan.
-type generator struct{ *rand.Rand }
+type generator struct{ generate.Dice }
 
 // of returns one of the forms, with a small number for each # in it.
 func (g generator) of(forms ...string) string {
-	form := forms[g.IntN(len(forms))]
+	form := g.OneOf(forms...)
 	for strings.Contains(form, "#") {
 		form = strings.Replace(form, "#", fmt.Sprint(1+g.IntN(12)), 1)
 	}
@@ -54,7 +55,7 @@ func (g generator) statement() string {
 }
 
 func randomScript(seed uint64) []string {
-	g := generator{rand.New(rand.NewPCG(seed, 0))}
+	g := generator{generate.NewDice(seed)}
 	script := make([]string, 40)
 	for i := range script {
 		script[i] = "~ " + g.statement()
