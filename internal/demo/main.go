@@ -74,12 +74,12 @@ func run(ctx context.Context) error {
 	}
 	fmt.Printf("Starting %d throwaway servers (%s)\n", len(ports), programs.Server)
 	for name, port := range ports {
-		server, err := sandbox.Start(sandbox.Options{Port: port})
+		server, err := sandbox.Start(sandbox.Options{Port: port, Flags: []string{"--innodb-flush-log-at-trx-commit=1"}})
 		if err != nil {
 			return err
 		}
 		defer server.Stop()
-		if err := createShards(ctx, cfg, name, server); err != nil {
+		if err := prepare(ctx, cfg, name, server); err != nil {
 			return err
 		}
 	}
@@ -117,7 +117,10 @@ func unusedPort(address, key string) (int, error) {
 	return port, nil
 }
 
-func createShards(ctx context.Context, cfg *config.Config, host string, server *sandbox.Server) error {
+func prepare(ctx context.Context, cfg *config.Config, host string, server *sandbox.Server) error {
+	if err := server.Exec("GRANT PROCESS ON *.* TO " + sandbox.User); err != nil { // as `caracal check` asks
+		return err
+	}
 	for _, logical := range cfg.Databases {
 		for _, shard := range logical.Shards {
 			if shard.Host != host {

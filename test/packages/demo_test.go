@@ -57,6 +57,7 @@ func TestRun(t *testing.T) {
 	for _, want := range []string{"Fynbos Flowers", "b/shop_2", "ZA\t4\t500.50"} {
 		contains(t, answers, want)
 	}
+	contains(t, run(t, dir, "bin/caracal", "check"), "faults: 0, warnings: 0")
 
 	ctrlC()
 	for _, port := range ports {
