@@ -74,8 +74,7 @@ var (
 // preparedBy returns the table that a script of sysbench's makes.
 func preparedBy(file string, flags ...string) *dataset {
 	return &dataset{tables: []string{"sbtest1"}, load: func(ctx context.Context, r *rig, t *target, _ *sql.DB) error {
-		_, err := r.sysbench(ctx, t, file, "prepare", flags...)
-		return err
+		return r.sysbench(ctx, t, &transcript{}, file, "prepare", flags...)
 	}}
 }
 

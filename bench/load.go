@@ -43,7 +43,7 @@ func loadOf(prepare loader) driver {
 func byInserts(t *trial) func(context.Context, *sql.DB) error {
 	var statements []string
 	for id, each := 1, cmp.Or(t.size, 1000); id <= t.rows; id += each {
-		statements = append(statements, insert("loaded", id, min(t.rows, id+each-1), func(id int) string { return wideRow(rowInSQL, id, t.rows) }))
+		statements = append(statements, insert("loaded (id, k, c, pad)", id, min(t.rows, id+each-1), func(id int) string { return wideRow(rowInSQL, id, t.rows) }))
 	}
 	return func(ctx context.Context, db *sql.DB) error { return execAll(ctx, db, statements...) }
 }

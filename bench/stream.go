@@ -66,7 +66,7 @@ func pause(step int) driver {
 	for i := 1; i <= rows; i++ {
 		ids = append(ids, strconv.Itoa(i*step))
 	}
-	query := fmt.Sprintf("SELECT REPEAT('x', IF(id DIV 4 MOD 2, %d, %d)) FROM sbtest1 WHERE id IN (%s)", large, small, strings.Join(ids, ","))
+	query := fmt.Sprintf("SELECT REPEAT('x', IF(id %% 8 > 3, %d, %d)) FROM sbtest1 WHERE id IN (%s)", large, small, strings.Join(ids, ","))
 	return withDB(func(ctx context.Context, t *trial, db *sql.DB) (sample, float64, error) {
 		total := 0
 		err := eachRow(ctx, db, query, func(row *sql.Rows) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os/exec"
@@ -36,35 +35,50 @@ func (t *trial) runScript(ctx context.Context, file string, flags ...string) (su
 	if t.mode == prepared {
 		mode = "auto"
 	}
-	out, err := t.sysbench(ctx, t.target, file, "run", slices.Concat(flags, []string{
+	out := &transcript{onStart: t.begin}
+	err := t.sysbench(ctx, t.target, out, file, "run", slices.Concat(flags, []string{
 		"--db-ps-mode=" + mode, fmt.Sprint("--threads=", max(1, t.threads)), fmt.Sprint("--time=", t.seconds), "--percentile=99",
 	})...)
 	if err != nil {
 		return summary{}, err
 	}
-	return parseSummary(out)
+	return parseSummary(out.text.String())
+}
+
+// transcript collects what sysbench prints.
+type transcript struct {
+	text    strings.Builder
+	onStart func() // if not nil, is called once all clients have logged in
+}
+
+func (o *transcript) Write(p []byte) (int, error) {
+	o.text.Write(p)
+	if o.onStart != nil && strings.Contains(o.text.String(), "Threads started!") {
+		o.onStart()
+		o.onStart = nil
+	}
+	return len(p), nil
 }
 
 // sysbench runs a command of a script. The flags override the benchmark's own.
-func (r *rig) sysbench(ctx context.Context, t *target, file, command string, flags ...string) (string, error) {
+func (r *rig) sysbench(ctx context.Context, t *target, out *transcript, file, command string, flags ...string) error {
 	args := append(t.sysbenchFlags(), "--rand-type=uniform")
 	if file != "bulk_insert" { // the one script that does not know these
 		args = append(args, "--auto_inc=off", fmt.Sprint("--table-size=", r.rows))
 	}
 	cmd := exec.CommandContext(ctx, r.sysbenchPath, slices.Concat(args, flags, []string{file, command})...)
-	var out bytes.Buffer
-	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, &out, &out
+	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, out, out
 	process, err := sandbox.Spawn(cmd)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if err := process.Wait(); err != nil {
-		cause := out.String()
+		cause := out.text.String()
 		cause = cause[max(0, strings.Index(cause, "FATAL: ")):]
 		cause, _, _ = strings.Cut(cause, "\nFATAL: `") // every thread repeats it
-		return "", fmt.Errorf("sysbench through %s: %w: %.500s", t.name, err, cause)
+		return fmt.Errorf("sysbench through %s: %w: %.500s", t.name, err, cause)
 	}
-	return out.String(), nil
+	return nil
 }
 
 // summary is what sysbench prints after a run.

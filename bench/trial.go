@@ -38,7 +38,7 @@ func (r *rig) compare(ctx context.Context, c benchCase, progress string) ([]*res
 			s, err := (&trial{rig: r, benchCase: c, target: find(targets, res.target)}).run(ctx)
 			if res.failed = err != nil; res.failed {
 				fmt.Fprintln(os.Stderr, "failed")
-				failures = append(failures, fmt.Errorf("%s on %s: %w", c, res.target, err))
+				failures = append(failures, fmt.Errorf("%s on %s: %.600s", c, res.target, err.Error()))
 				continue
 			}
 			fmt.Fprintln(os.Stderr, s)
