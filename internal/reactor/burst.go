@@ -21,9 +21,7 @@ func (s *Socket) FlushSoon() bool {
 	if s.backlog != nil || s.err != nil || len(s.out) > maxBurstSize {
 		return false
 	}
-	if s.tls != nil {
-		s.Flush()
-	} else if b := &s.loop.burst; !s.bursting {
+	if b := &s.loop.burst; !s.bursting {
 		s.bursting = true
 		if b.sockets = append(b.sockets, s); len(b.sockets) == maxBurst {
 			b.send()
@@ -35,8 +33,8 @@ func (s *Socket) FlushSoon() bool {
 func (b *burst) send() {
 	b.sockets = slices.DeleteFunc(b.sockets, func(s *Socket) bool {
 		s.bursting = false
-		if s.backlog != nil || s.err != nil {
-			s.Flush()
+		if s.seal(); s.backlog != nil || s.err != nil {
+			s.flushFrom(0)
 		}
 		return len(s.out) == 0
 	})

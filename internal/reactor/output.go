@@ -31,20 +31,27 @@ func (s *Socket) Flushes() int { return s.flushes }
 
 // Flush sends the queued output without waiting. A failure shows in Err, and
 // the Handler hears of it once the last input has been read.
-func (s *Socket) Flush() { s.flushFrom(0) }
+func (s *Socket) Flush() {
+	s.seal()
+	s.flushFrom(0)
+}
 
-// flushFrom is Flush for output of which the kernel has taken a part already.
+// seal turns the queued output into what goes on the wire. flushFrom must follow.
+func (s *Socket) seal() {
+	if plain := s.out; s.tls != nil && len(plain) > 0 && s.err == nil {
+		s.out = s.tls.encrypt(s.loop.buffers.get(), plain)
+		s.loop.buffers.put(plain)
+	}
+}
+
+// flushFrom sends sealed output, of which the kernel may have taken a part already.
 func (s *Socket) flushFrom(taken int) {
 	out := s.out
 	s.out = nil
 	if len(out) > 0 {
 		s.flushes++
 	}
-	switch {
-	case s.err != nil || len(out) == taken:
-	case s.tls != nil:
-		s.tls.encrypt(out)
-	default:
+	if s.err == nil && len(out) > taken {
 		s.write(out[taken:])
 	}
 	s.loop.buffers.put(out)

@@ -20,6 +20,7 @@ type tlsLayer struct {
 	socket *Socket
 	conn   *tls.Conn
 	wire   []byte // arrived, not yet read by conn
+	sealed   []byte // while encrypt runs, the records so far; otherwise nil
 
 	// While the handshake runs, a read with nothing to give waits on its task.
 	handshaker *Task
@@ -78,10 +79,14 @@ func (l *tlsLayer) decrypt(dst, data []byte) ([]byte, error) {
 	}
 }
 
-func (l *tlsLayer) encrypt(plain []byte) {
+// encrypt appends records to dst, which must not be nil. crypto/tls would spend a write on each.
+func (l *tlsLayer) encrypt(dst, plain []byte) []byte {
+	l.sealed = dst
 	if _, err := l.conn.Write(plain); err != nil {
 		l.socket.stopWriting(err)
 	}
+	dst, l.sealed = l.sealed, nil
+	return dst
 }
 
 func (l *tlsLayer) Read(p []byte) (int, error) {
@@ -99,7 +104,9 @@ func (l *tlsLayer) Read(p []byte) (int, error) {
 }
 
 func (l *tlsLayer) Write(p []byte) (int, error) {
-	if l.socket.err == nil {
+	if l.sealed != nil {
+		l.sealed = append(l.sealed, p...)
+	} else if l.socket.err == nil {
 		l.socket.write(p)
 	}
 	return len(p), l.socket.err

@@ -1,13 +1,17 @@
 package reactor
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // trickle sends one byte per segment.
@@ -35,6 +39,34 @@ func selfSigned(t *testing.T, version uint16) *tls.Config {
 	return &tls.Config{
 		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
 		RootCAs:      roots, ServerName: "localhost", MinVersion: version, MaxVersion: version,
+	}
+}
+
+func TestBurstEncrypts(t *testing.T) {
+	l, config := startLoop(t), selfSigned(t, tls.VersionTLS13)
+	data := noise(maxBurstSize) // several records
+	sockets, got := make([]*Socket, 3), make(chan []byte, 3)
+	for i := range sockets {
+		s, peer := connect(t, l)
+		check(t, unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_SNDBUF, 1<<(8*i))) // so that some writes are partial
+		go func() {
+			b, _ := io.ReadAll(io.LimitReader(tls.Client(peer, config), maxBurstSize)) // a failure leaves it short
+			got <- b
+		}()
+		check(t, l.Do(func(task *Task) error { return s.StartTLS(task, tls.Server, config, After(patience)) }))
+		sockets[i] = s
+	}
+	check(t, l.Do(func(*Task) error {
+		for _, s := range sockets {
+			s.Queue(append(s.Buffer(), data...))
+			s.FlushSoon()
+		}
+		return nil
+	}))
+	for range sockets {
+		if !bytes.Equal(<-got, data) {
+			t.Error("a peer got other bytes")
+		}
 	}
 }
 
