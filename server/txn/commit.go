@@ -142,6 +142,7 @@ func (x *Transaction) commitTwoPhases(t *reactor.Task) error {
 	}
 	x.renewDeadline()
 	anchor.send("COMMIT") // the commit point
+	anchor.conn.Unleash() // in the same write: after a failure the connection is rolled back or closed
 	if err := anchor.await(t); errors.Is(err, backend.ErrDemoted) {
 		return x.abandon(t, err)
 	} else if err != nil {
@@ -153,6 +154,7 @@ func (x *Transaction) commitTwoPhases(t *reactor.Task) error {
 	x.dispatch(joined, func(b *branch) {
 		if b.prepared {
 			b.send("XA COMMIT " + b.xid)
+			b.restore() // which cannot end a prepared branch
 		} else {
 			b.commitAlone()
 		}

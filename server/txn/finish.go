@@ -152,14 +152,20 @@ func (x *Transaction) forget() {
 	for i := range x.branches {
 		b := &x.branches[i]
 		if b.conn.Err() == nil {
-			if b.manual {
-				b.conn.Suffix("SET autocommit=1")
-			}
-			b.conn.Unleash()
+			b.restore()
 			b.conn.Flush()
 		}
 		b.part = part{}
 	}
+}
+
+// restore queues what gives a connection its usual settings back.
+func (b *branch) restore() {
+	if b.manual {
+		b.manual = false
+		b.conn.Suffix("SET autocommit=1")
+	}
+	b.conn.Unleash()
 }
 
 // leaveReplicas keeps the rest of a statement off the replicas that it has used, as
