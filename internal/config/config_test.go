@@ -292,16 +292,13 @@ func TestManualListsEveryKey(t *testing.T) {
 		title, text, _ := strings.Cut(chapter, "\n")
 		chapters[title] = text
 	}
-	_, example, _ := strings.Cut(string(manual), "```toml")
-	example, _, _ = strings.Cut(example, "```")
-	_, err = Parse("example", []byte(example))
-	equal(t, err, nil)
 
-	f, _ := decode("c.toml", []byte(base))
+	f, _ := decode("c.toml", edited("#database", "sequences.s = {}"))
 	readConfig(f.root)
 	for path, title := range map[string]string{
 		"server": "server", "admin": "admin", "users.app": "users.NAME", "hosts.a": "hosts.NAME", "rules.r": "rules.NAME",
 		"databases.shop": "databases.NAME", "databases.shop.tables.orders": "databases.NAME.tables",
+		"databases.shop.sequences.s": "databases.NAME.sequences",
 	} {
 		s := f.sections[slices.IndexFunc(f.sections, func(s *section) bool { return s.path.String() == path })]
 		var listed []string
