@@ -78,6 +78,15 @@ func installMariaDB() (Programs, error) {
 	return Programs{Server: server, Client: client}, err
 }
 
+// Dumper returns the path of a flavor's dump program, installing it first if it is missing.
+func Dumper(flavor Flavor) (string, error) {
+	if flavor == MariaDB {
+		return Tool("mariadb-dump", "mariadb-client")
+	}
+	programs, err := Install(flavor)
+	return programs.Client + "dump", err
+}
+
 // Tool returns the path of a program, first installing the Debian package that
 // holds it if it is missing.
 func Tool(name, debianPackage string) (string, error) {

@@ -73,10 +73,8 @@ func TestCommandLines(t *testing.T) {
 			if status := s.tool(t, programs.Client, "--execute", "status"); !strings.Contains(status, "Uptime:") {
 				t.Errorf("the status is\n%s", status)
 			}
-			dumper := filepath.Join(filepath.Dir(programs.Client), "mysqldump")
-			if flavor == sandbox.MariaDB {
-				dumper = tool(t, "mariadb-dump", "mariadb-client")
-			}
+			dumper, err := sandbox.Dumper(flavor)
+			harness.Must(t, err)
 			s.dumpAndRestore(t, dumper, programs.Client)
 		})
 	}

@@ -2,8 +2,6 @@ package gather_test
 
 import (
 	"fmt"
-	"net"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -81,27 +79,13 @@ func testConstants(t *testing.T, c *harness.Cluster) {
 }
 
 func testDump(t *testing.T, pair *conformance.Pair) {
-	programs, err := sandbox.Install(sandbox.DefaultFlavor())
-	program := programs.Client + "dump"
-	if pair.MariaDB {
-		program, err = sandbox.Tool("mariadb-dump", "mariadb-client")
+	args := []string{"--single-transaction", "--no-tablespaces", "--skip-extended-insert", "--hex-blob", harness.Database}
+	if !pair.MariaDB {
+		args = append(args, "--set-gtid-purged=OFF")
 	}
-	harness.Must(t, err)
 	dump := func(config wire.Config) []string {
-		host, port, _ := net.SplitHostPort(config.Addr)
-		args := []string{"--no-defaults", "-h" + host, "-P" + port, "-u" + config.User, "-p" + config.Password,
-			"--single-transaction", "--no-tablespaces", "--skip-extended-insert", "--hex-blob"}
-		if !pair.MariaDB {
-			args = append(args, "--set-gtid-purged=OFF")
-		}
-		cmd := exec.CommandContext(t.Context(), program, append(args, harness.Database)...)
-		var complaints strings.Builder
-		cmd.Stderr = &complaints
-		out, err := cmd.Output()
-		if err != nil {
-			t.Fatalf("%v: %s", err, &complaints)
-		}
-		return slices.Sorted(slices.Values(slices.DeleteFunc(strings.Split(string(out), "\n"), func(line string) bool { return !strings.HasPrefix(line, "INSERT") })))
+		out := harness.Dump(t, sandbox.DefaultFlavor(), config.Addr, args...)
+		return slices.Sorted(slices.Values(slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool { return !strings.HasPrefix(line, "INSERT") })))
 	}
 	if got, want := dump(pair.Proxy), dump(pair.Reference); !slices.Equal(got, want) || len(want) < 100 {
 		t.Errorf("the dumps differ: %d rows, want %d", len(got), len(want))

@@ -2,12 +2,8 @@ package load
 
 import (
 	"fmt"
-	"net"
-	"os/exec"
-	"strings"
 	"testing"
 
-	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/test/harness"
 )
 
@@ -32,9 +28,7 @@ products = { global = true }`})
 		"INSERT INTO b_orders SELECT n, n % 50 + 1 FROM numbers WHERE n <= 600",
 		`INSERT INTO a_lines SELECT n, n % 600 + 1, n % 9 + 1, IF(n % 2, NULL, 'two\nlines') FROM numbers`)
 
-	restore := client(t, source.Flavor, "", c.Addr, harness.Database)
-	restore.Stdin = strings.NewReader(output(t, client(t, source.Flavor, "dump", source.Addr, name)))
-	output(t, restore)
+	harness.Client(t, source.Flavor, c.Addr, harness.Dump(t, source.Flavor, source.Addr, name), harness.Database)
 	if out, status := caracal(t, "verify", c.ConfigPath); status != 0 {
 		t.Errorf("verify: %s", out)
 	}
@@ -45,9 +39,7 @@ products = { global = true }`})
 	}
 
 	again := harness.NewDatabase(t, source)
-	restore = client(t, source.Flavor, "", source.Addr, again)
-	restore.Stdin = strings.NewReader(output(t, client(t, source.Flavor, "dump", c.Addr, harness.Database)))
-	output(t, restore)
+	harness.Client(t, source.Flavor, source.Addr, harness.Dump(t, source.Flavor, c.Addr, harness.Database), again)
 	before, after := harness.Open(t, source.DSN(name)), harness.Open(t, source.DSN(again))
 	for _, table := range []string{"customers", "products", "b_orders", "a_lines", "numbers", "names"} {
 		query := "SELECT * FROM " + table + " ORDER BY 1"
@@ -55,29 +47,4 @@ products = { global = true }`})
 			t.Errorf("%s:\n got %.300s\nwant %.300s", table, got, want)
 		}
 	}
-}
-
-// client returns the command of the servers' own client, or of its "dump" program, with default options.
-func client(t *testing.T, flavor sandbox.Flavor, suffix, address, database string) *exec.Cmd {
-	t.Helper()
-	programs, err := sandbox.Install(flavor)
-	program := programs.Client + suffix
-	if flavor == sandbox.MariaDB && suffix != "" {
-		program, err = sandbox.Tool("mariadb-dump", "mariadb-client")
-	}
-	harness.Must(t, err)
-	host, port, err := net.SplitHostPort(address)
-	harness.Must(t, err)
-	return exec.CommandContext(t.Context(), program, "--no-defaults", "--protocol=tcp", "-h"+host, "-P"+port, "-u"+sandbox.User, "-p"+sandbox.Password, database)
-}
-
-func output(t *testing.T, cmd *exec.Cmd) string {
-	t.Helper()
-	var complaints strings.Builder
-	cmd.Stderr = &complaints
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v: %s", cmd.Path, err, &complaints)
-	}
-	return string(out)
 }

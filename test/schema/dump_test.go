@@ -1,32 +1,12 @@
 package schema_test
 
 import (
-	"bytes"
 	"fmt"
-	"net"
-	"os/exec"
 	"testing"
 
 	"github.com/caracal-proxy/caracal/internal/sandbox"
 	"github.com/caracal-proxy/caracal/test/harness"
 )
-
-// client runs one of MariaDB's programs against a cluster.
-func client(t *testing.T, c *harness.Cluster, name string, input []byte, args ...string) []byte {
-	t.Helper()
-	path, err := sandbox.Tool(name, "mariadb-client")
-	harness.Must(t, err)
-	host, port, err := net.SplitHostPort(c.Addr)
-	harness.Must(t, err)
-	command := exec.CommandContext(t.Context(), path, append([]string{"--no-defaults", "-h", host, "-P", port, "-uapp", "-papp", harness.Database}, args...)...)
-	var complaints bytes.Buffer
-	command.Stdin, command.Stderr = bytes.NewReader(input), &complaints
-	out, err := command.Output()
-	if err != nil {
-		t.Fatalf("%s: %v: %s", name, err, &complaints)
-	}
-	return out
-}
 
 func TestDumpAndRestore(t *testing.T) {
 	t.Parallel()
@@ -38,10 +18,10 @@ func TestDumpAndRestore(t *testing.T) {
 		"INSERT INTO g VALUES (1)", "INSERT INTO p VALUES (7)", "INSERT INTO u (g, n) VALUES (1, 1), (1, 2), (1, 3), (1, 4)")
 	const everything = "SELECT * FROM u JOIN g JOIN p JOIN v ORDER BY u.id"
 	before := fmt.Sprint(harness.Query(t, db, everything))
-	dump := client(t, c, "mariadb-dump", nil, "--no-tablespaces")
-	contains(t, string(dump), "LOCK TABLES `u` WRITE")
+	dump := harness.Dump(t, sandbox.MariaDB, c.Addr, "--no-tablespaces", harness.Database)
+	contains(t, dump, "LOCK TABLES `u` WRITE")
 	harness.Exec(t, db, "DELETE FROM u")
-	client(t, c, "mariadb", dump)
+	harness.Client(t, sandbox.MariaDB, c.Addr, dump, harness.Database)
 	expect(t, db, everything, before)
 	harness.Exec(t, db, "INSERT INTO u (n) VALUES (5)")
 	expect(t, db, "SELECT id, n FROM u WHERE g IS NULL", "[[5 10]]")

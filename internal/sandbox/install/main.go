@@ -17,11 +17,11 @@ func main() {
 }
 
 func install() error {
-	if _, err := sandbox.Tool("cc", "build-essential"); err != nil { // for the race detector
-		return err
-	}
-	if _, err := sandbox.Tool("sysbench", "sysbench"); err != nil {
-		return err
+	// The race detector needs cc.
+	for _, tool := range [][2]string{{"cc", "build-essential"}, {"sysbench", "sysbench"}, {"haproxy", "haproxy"}, {"mariadb-dump", "mariadb-client"}} {
+		if _, err := sandbox.Tool(tool[0], tool[1]); err != nil {
+			return err
+		}
 	}
 	programs, err := sandbox.Install(sandbox.DefaultFlavor())
 	if err == nil {
