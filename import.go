@@ -30,5 +30,6 @@ func importCommand() *cobra.Command {
 	flags.StringVar(&options.Version, "mycat-version", "", "the `RELEASE` that placed the rows, such as 1.6.7.6 (default: from version.txt)")
 	flags.StringVar(&options.TimeZone, "time-zone", "", "the `ZONE` of Mycat's JVM, such as Asia/Shanghai (default: from wrapper.conf)")
 	flags.StringVar(&options.FileEncoding, "file-encoding", "", "the `CHARSET` of Mycat's JVM, such as GBK (default: from wrapper.conf)")
+	flags.Uint32Var(&options.SequenceGap, "sequence-gap", 0, "the `NUMBER` of ids of each file sequence to leave to a Mycat that goes on running")
 	return command
 }

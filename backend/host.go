@@ -177,11 +177,15 @@ func (h *Host) Status() Status { return h.standing.Load().status }
 // read pool or takes it out. It is safe from any goroutine.
 func (h *Host) Offer(address string, reads bool) error {
 	i, err := h.find(address)
-	if err == nil {
-		h.members[i].withdrawn.Store(!reads)
-		h.monitor.nudge()
+	if err != nil {
+		return err
 	}
-	return err
+	if !reads && h.Status().Servers[i].Primary {
+		return codec.Errorf(codec.ErWrongArguments, "%s is the primary of host '%s', and would go on serving; SWITCH to another server first", address, h.config.Name)
+	}
+	h.members[i].withdrawn.Store(!reads)
+	h.monitor.nudge()
+	return nil
 }
 
 func (h *Host) find(address string) (int, error) {

@@ -22,8 +22,8 @@ const (
 )
 
 // Reload reads the configuration file again and puts it in force. If it fails,
-// nothing has changed. With confirm it accepts a layout that strands rows, and
-// hosts that it cannot reach. It blocks, so a task calls it through Offload.
+// nothing has changed. With confirm it accepts a layout that strands rows, hosts
+// that it cannot reach, and a move of the named locks. It blocks, so a task calls it through Offload.
 func (s *Server) Reload(confirm bool) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
@@ -56,7 +56,7 @@ func (s *Server) reload(confirm bool) error {
 	g.awaitingRestart = fixed
 	err = s.loops[0].Do(func(t *reactor.Task) error {
 		if !confirm {
-			if err := checkHosts(t, g, old); err != nil {
+			if err := errors.Join(checkHosts(t, g, old), g.CheckNamedLocks(old.Cluster)); err != nil {
 				return err
 			}
 		}

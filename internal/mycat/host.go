@@ -62,6 +62,9 @@ func (im *importer) writeHosts(out *document) {
 			if current[e.Name] == "" && len(e.Writers) > 1 {
 				im.note("%s: dnindex.properties does not name its current writeHost, so it is the first, as it would be if Mycat started now", h.subject)
 			}
+			if writer > 0 {
+				im.note("%s: its current writeHost comes first in servers, which changes the numbers that `switch @@datasource` takes", h.subject)
+			}
 			h.Writers = slices.Concat(e.Writers[writer:], e.Writers[:writer])
 			h.write(out)
 		}

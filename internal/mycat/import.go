@@ -21,6 +21,8 @@ type Options struct {
 	Version      string // of Mycat
 	TimeZone     string // of its JVM
 	FileEncoding string // of its JVM
+	// SequenceGap is how many ids of each file sequence are left to a Mycat that goes on running.
+	SequenceGap uint32
 }
 
 // Result is an imported configuration.
@@ -74,7 +76,14 @@ func Import(dir string, options Options) (*Result, error) {
 		return nil, fmt.Errorf("these settings have no valid counterpart; correct them in Mycat's files:\n%s",
 			regexp.MustCompile(`(?m)^:\d*:? `).ReplaceAllString(err.Error(), ""))
 	}
+	slices.SortStableFunc(im.report, func(a, b string) int { return strings.Compare(fileOf(a), fileOf(b)) })
 	return &Result{TOML: out.String(), Report: im.report}, nil
+}
+
+// fileOf returns the file with which a line of the report starts.
+func fileOf(line string) string {
+	file, _, _ := strings.Cut(line, ":")
+	return file
 }
 
 func (im *importer) write(out *document) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -199,6 +200,24 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s with %q: got %v, want %q", c[0], c[2], err, c[3])
 		}
 	}
+}
+
+func TestFileSequencesBesideARunningMycat(t *testing.T) {
+	dir := sample(t, "simple")
+	server := filepath.Join(dir, "server.xml")
+	write(t, server, regexp.MustCompile(`(HandlerType">)2`).ReplaceAllString(read(t, server), "${1}0"))
+	write(t, filepath.Join(dir, "sequence_conf.properties"), "GLOBAL.CURID=100\n")
+	start := func(options Options) any {
+		cfg, _ := load(t, dir, options)
+		return fmt.Sprint(cfg.MycatSequence("shop", "global").Start)
+	}
+	equal(t, start(Options{}), "101")
+	must(t, os.Mkdir(filepath.Join(dir, "../logs"), 0o700))
+	write(t, filepath.Join(dir, pidFile), "1\n")
+	if _, err := Import(dir, Options{}); err == nil || !strings.Contains(err.Error(), "--sequence-gap") {
+		t.Errorf("beside a running Mycat: %v", err)
+	}
+	equal(t, start(Options{SequenceGap: 5000}), "5101")
 }
 
 func TestWhiteListPatterns(t *testing.T) {

@@ -202,7 +202,7 @@ func (im *importer) writeSchema(out *document, s *schema) {
 	out.set("data_nodes", names)
 	if s.tables != nil {
 		out.section("databases", s.name, "tables")
-		im.note("schema.xml: table names now match as the servers match them; where `caracal check` misses a table, correct the case of its name")
+		im.note("schema.xml: table names now match as the servers match them; a table that is spelled in another case here is refused until that is corrected, and `caracal check` lists them")
 	}
 	seen := map[string]bool{}
 	for _, t := range s.tables {

@@ -19,6 +19,9 @@ const (
 // aboveTimeIDs is more than Mycat's time-based sequence gives before the year 2045.
 const aboveTimeIDs = int64(1) << 62
 
+// pidFile is there, from the conf directory, while Mycat runs.
+const pidFile = "../logs/mycat.pid"
+
 // sequences serve all of Mycat's schemas, so they are declared once, in one database.
 type sequences struct {
 	home string
@@ -77,9 +80,18 @@ func (im *importer) fileSequences(file string) {
 			if err != nil {
 				im.fail("%s: %q is not a whole number; correct it", file, key)
 			}
-			im.sequences.all.add(strings.ToLower(name), pairs{{"start", current + 1}})
-			im.note("%s: sequences go on from the values in it; import it after Mycat has stopped for good, or ids will repeat", file)
+			im.sequences.all.add(strings.ToLower(name), pairs{{"start", current + 1 + uint64(im.SequenceGap)}})
 		}
+	}
+	switch {
+	case im.sequences.all == nil:
+	case im.SequenceGap > 0:
+		im.note("%s: sequences start %d above the values in it; stop Mycat for good before it has drawn that many", file, im.SequenceGap)
+	case im.exists(pidFile):
+		im.fail("%s: Mycat is running (%s), and would go on to draw the same ids as Caracal; stop it for good, "+
+			"or give --sequence-gap with more ids than it will still draw", file, pidFile)
+	default:
+		im.note("%s: sequences go on from the values in it; if Mycat is to draw any more, import again with --sequence-gap", file)
 	}
 }
 

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"strings"
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
@@ -19,6 +20,11 @@ func (db *Database) applyLayout(cfg *config.Database) {
 	for _, c := range listed {
 		db.list(c)
 		db.Table(c.Name).setParts(cfg, c)
+	}
+	for _, c := range listed {
+		if t := db.Table(c.Name); !t.Exists && cfg.DataNodes != nil && len(db.Shards) > 1 {
+			t.refuseOtherSpellings()
+		}
 	}
 	for _, c := range listed {
 		if t := db.Table(c.Name); c.Parent != "" && t.Err == nil {
@@ -53,6 +59,17 @@ func (db *Database) list(c *config.Table) {
 		t.Kind = Child
 	default:
 		t.Kind, t.rule = Sharded, ruleOf(c.Rule)
+	}
+}
+
+// refuseOtherSpellings keeps a table that Mycat, which ignores case, took for t
+// from passing for a plain one, of which only the first shard's rows would be seen.
+func (t *Table) refuseOtherSpellings() {
+	for _, other := range t.Database.tables {
+		if other.Kind == Plain && strings.EqualFold(other.Name, t.Name) {
+			other.Err = other.refuse("the configuration lists it as `%s`, which is another table to the servers; spell it `%s` there", t.Name, other.Name)
+			t.Err = other.Err
+		}
 	}
 }
 

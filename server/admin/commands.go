@@ -21,10 +21,15 @@ const shownShapes = 100
 func (s *Service) ownCommands() []command {
 	return []command{
 		{syntax: "SHOW STATUS", help: "This instance's state and totals", run: s.showStatus},
+		{syntax: "SHOW STATUS LIKE <pattern>", help: "Those whose names match", run: like(s.showStatus)},
 		{syntax: "SHOW SERVERS", help: "Each server's role, health and lag", run: view(s.servers,
 			"host, server, role, health, writable, replication, lag_ms, round_trip_ms, reads, epoch, switching, heard, problem",
 			func(v server) row {
-				return row{v.Host.Name, v.Address, v.Role(), v.Health, v.Writable, v.Replication, milliseconds(v.Lag), milliseconds(v.RoundTrip),
+				var writable, replication, lag any // a host's only server is not asked
+				if len(v.Host.Servers) > 1 {
+					writable, replication, lag = v.Writable, v.Replication, milliseconds(v.Lag)
+				}
+				return row{v.Host.Name, v.Address, v.Role(), v.Health, writable, replication, lag, milliseconds(v.RoundTrip),
 					v.Reads, v.Status.Epoch, v.Status.Switching, v.Heard, v.Problem}
 			})},
 		{syntax: "SHOW POOLS", help: "The pool to each server, with its waits and batches", run: view(s.servers,
@@ -52,6 +57,8 @@ func (s *Service) ownCommands() []command {
 			func(c Client) row {
 				return row{c.ID, c.User, c.Host, c.Database, milliseconds(c.Time), c.InTransaction, c.Shape}
 			})},
+		{syntax: "SHOW PROCESSLIST", help: "SHOW CLIENTS, as MySQL has it", run: s.processList()},
+		{syntax: "SHOW FULL PROCESSLIST", help: "The same", run: s.processList()},
 		{syntax: "SHOW TRANSACTIONS", help: "The prepared branches that are in doubt", run: view(s.doubts,
 			"host, xid, since, attached",
 			func(d ledger.Doubt) row { return row{d.Host, d.XID, d.Since, d.Attached} })},
@@ -66,6 +73,7 @@ func (s *Service) ownCommands() []command {
 				return row{v.Began, milliseconds(v.Took), v.ID, v.User, v.Client, v.Database, v.Way, v.Shards, v.Code, v.Text}
 			})},
 		{syntax: "SHOW SETTINGS", help: "Every setting in force, but for passwords", run: s.showSettings},
+		{syntax: "SHOW SETTINGS LIKE <pattern>", help: "Those whose keys match", run: like(s.showSettings)},
 		{syntax: "SHOW HELP", help: "This list", run: s.help("command, description")},
 		{syntax: "HELP", help: "The same, where the client does not answer it itself", run: s.help("command, description")},
 
@@ -108,6 +116,16 @@ func (s *Service) running() ([]Client, error) {
 	all = slices.DeleteFunc(all, func(c Client) bool { return !c.Running })
 	slices.SortStableFunc(all, func(a, b Client) int { return cmp.Compare(b.Time, a.Time) })
 	return all, err
+}
+
+func (s *Service) processList() action {
+	return view(s.clients, "Id, User, Host, db, Command, Time, State, Info", func(c Client) row {
+		r := row{c.ID, c.User, fmt.Sprint(c.Host, ":", c.Port), c.Database, "Sleep", int(c.Time.Seconds()), ""}
+		if c.Running {
+			return append(r[:4], "Query", r[5], "executing", c.Shape)
+		}
+		return append(r, nil)
+	})
 }
 
 func (s *Service) doubts() ([]ledger.Doubt, error) {

@@ -90,8 +90,8 @@ func (e emitter) statements(all *snapshot) {
 	used := e.counter("shard_statements_total", "Statements that used a shard.", "database", "shard")
 	took := e.counter("shard_seconds_total", "The time of the statements that used a shard.", "database", "shard")
 	for _, s := range all.Shards {
-		used(float64(s.Statements), s.Logical, s.nodeName())
-		took(s.Time.Seconds(), s.Logical, s.nodeName())
+		used(float64(s.Statements), s.Logical, s.Host+"/"+s.Database)
+		took(s.Time.Seconds(), s.Logical, s.Host+"/"+s.Database)
 	}
 
 	lookups := e.counter("plan_cache_lookups_total", "Looks into the plan cache.", "result")

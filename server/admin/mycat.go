@@ -91,8 +91,6 @@ func hostAndPort(address string) (string, int) {
 // sourceName is how `switch @@datasource` names the server.
 func (s server) sourceName() string { return fmt.Sprintf("%s:%d", s.Host.Name, s.Index) }
 
-func (s shard) nodeName() string { return s.Host + "/" + s.Database }
-
 func heartbeatRow(v server) row {
 	host, port := hostAndPort(v.Address)
 	code := map[group.Health]int{group.Up: 1, group.Down: -1, group.Late: -2}[v.Health]
@@ -112,7 +110,7 @@ func (s *Service) sources() (sources []source, err error) {
 	for _, shard := range all.Shards {
 		for _, server := range all.Servers {
 			if server.Host.Name == shard.Host {
-				sources = append(sources, source{server, shard.nodeName()})
+				sources = append(sources, source{server, shard.Node})
 			}
 		}
 	}
@@ -130,7 +128,7 @@ func (v source) row() row {
 
 func datanodeRow(v shard) row {
 	p := v.Primary
-	return row{v.nodeName(), v.nodeName(), p.Index, "mysql", p.Busy, p.Idle, p.Host.MaxConnections, v.Statements,
+	return row{v.Node, v.Host + "/" + v.Database, p.Index, "mysql", p.Busy, p.Idle, p.Host.MaxConnections, v.Statements,
 		v.Time.Milliseconds(), v.Longest.Milliseconds(), nil, -1}
 }
 

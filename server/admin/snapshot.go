@@ -45,6 +45,7 @@ type shard struct {
 	config.Shard
 	stats.Load
 	Logical string
+	Node    string // its name in Mycat's commands
 	Index   int
 	// Skew is its statements over the mean of its database's shards.
 	Skew    float64
@@ -84,6 +85,9 @@ func (all *snapshot) addShards(db *config.Database) {
 	first, total := len(all.Shards), uint64(0)
 	for i, physical := range db.Shards {
 		one := shard{Shard: physical, Logical: db.Name, Index: i, Primary: server{Host: all.Cluster.Config.Hosts[physical.Host], Index: -1}}
+		if one.Node = physical.Host + "/" + physical.Database; db.DataNodes != nil {
+			one.Node = db.DataNodes[i]
+		}
 		if load := all.Totals.Shards[physical]; load != nil {
 			one.Load = *load
 		}

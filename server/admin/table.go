@@ -2,6 +2,8 @@ package admin
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -76,6 +78,20 @@ func view[T any](items func() ([]T, error), columns string, cells func(T) row) a
 			rows = append(rows, cells(item))
 		}
 		return newTable(columns, rows...), err
+	}
+}
+
+// like keeps the rows of a command whose first cell matches its argument, a pattern of LIKE.
+func like(all action) action {
+	wildcards := strings.NewReplacer(`\\_`, "_", `\\%`, "%", "_", ".", "%", ".*")
+	return func(args []string) (*Table, error) {
+		pattern, err := regexp.Compile("(?i)^" + wildcards.Replace(regexp.QuoteMeta(args[0])) + "$")
+		if err != nil {
+			return nil, codec.Errorf(codec.ErWrongArguments, "The pattern is not valid text")
+		}
+		table, err := all(nil)
+		table.rows = slices.DeleteFunc(table.rows, func(cells [][]byte) bool { return !pattern.Match(cells[0]) })
+		return table, err
 	}
 }
 

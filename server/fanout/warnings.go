@@ -1,13 +1,19 @@
 package fanout
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// erDivisionByZero reads the same for every row that causes it.
-const erDivisionByZero = 1365
+const (
+	erDivisionByZero = 1365 // reads the same for every row that causes it
+	// These two quote a value.
+	erTruncatedValue, erWrongValueForType = 1292, 1411
+)
 
 // end notes that a read's reply is over, and fetches its warnings if they are still there.
 func (f *Fan) end(l *lane, r *read) error {
@@ -60,15 +66,16 @@ func (f *Fan) report() error {
 		}
 	}
 	for _, group := range order {
-		combine(f.j.Warnings, groups[group])
+		f.combine(groups[group])
 	}
 	return nil
 }
 
 // combine adds up one statement's warnings from several shards. One that every
-// shard gives equally often is about the statement and not about its rows, so
-// one server would give it as often as one shard does.
-func combine(total *session.Diagnostics, shards []*session.Diagnostics) {
+// shard gives equally often is about the statement, unless it shows itself to be
+// about rows, so one server would give it as often as one shard does.
+func (f *Fan) combine(shards []*session.Diagnostics) {
+	total := f.j.Warnings
 	var common map[session.Warning]int
 	for i, d := range shards {
 		counts := map[session.Warning]int{}
@@ -79,7 +86,7 @@ func combine(total *session.Diagnostics, shards []*session.Diagnostics) {
 			common = counts
 		}
 		for w, n := range common {
-			if counts[w] != n || w.Code == erDivisionByZero {
+			if counts[w] != n || i == 0 && f.aboutRows(w) {
 				delete(common, w)
 			}
 		}
@@ -92,4 +99,17 @@ func combine(total *session.Diagnostics, shards []*session.Diagnostics) {
 		}
 		total.Count += d.Count - len(d.List)
 	}
+}
+
+// aboutRows reports whether a warning comes from rows, as one does that quotes a
+// value which the statement does not have.
+func (f *Fan) aboutRows(w session.Warning) bool {
+	_, rest, quotes := strings.Cut(w.Message, " value: '")
+	end := strings.LastIndexByte(rest, '\'')
+	if !quotes || end < 0 || w.Code != erTruncatedValue && w.Code != erWrongValueForType || f.j.Plan.ReadsVariables != nil {
+		return w.Code == erDivisionByZero
+	}
+	value, text := rest[:end], string(f.j.Statement.Original)
+	return !strings.Contains(text, "'"+value) && !strings.Contains(text, `"`+value) &&
+		!slices.ContainsFunc(f.j.Binding.Params, func(p codec.Param) bool { return bytes.HasPrefix(p.Value, []byte(value)) })
 }

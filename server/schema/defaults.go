@@ -25,7 +25,8 @@ type Defaults struct {
 	Announced string
 
 	// Drifted names the inherited variables that have changed while the instance
-	// ran. Pooled connections differ in them by age, so sessions set them.
+	// ran, or that another host has set otherwise. Pooled connections differ in them,
+	// so sessions set them.
 	Drifted []string
 
 	variables map[string]string
@@ -43,13 +44,33 @@ var inherited = strings.Fields(`
 	innodb_lock_wait_timeout lock_wait_timeout max_execution_time optimizer_switch sort_buffer_size join_buffer_size
 	tmp_table_size max_heap_table_size`)
 
+// compared are those of them that decide what a shard answers, and that every release takes alike.
+var compared = strings.Fields(`time_zone transaction_isolation tx_isolation foreign_key_checks unique_checks div_precision_increment
+	group_concat_max_len max_sort_length lc_time_names default_week_format block_encryption_mode`)
+
+var comparedQuery = defaultsQuery + " WHERE Variable_name IN ('system_time_zone','" + strings.Join(compared, "','") + "')"
+
+// contrast notes the variables in which another host differs.
+func (d *Defaults) contrast(other *Defaults) {
+	own := d.variables
+	if own["time_zone"] == "SYSTEM" && own["system_time_zone"] == "UTC" && other.variables["system_time_zone"] != "UTC" {
+		own["time_zone"] = "+00:00"
+	}
+	for _, name := range compared {
+		if value, exists := other.variables[name]; exists && own[name] != "" && own[name] != value && !slices.Contains(d.Drifted, name) {
+			d.Drifted = append(d.Drifted, name)
+		}
+	}
+}
+
 // Successor returns the settings that have replaced these, or nil.
 func (d *Defaults) Successor() *Defaults { return d.successor.Load() }
 
 // succeed makes d the successor of old.
 func (d *Defaults) succeed(old *Defaults) {
 	for _, name := range inherited {
-		if _, exists := d.variables[name]; exists && (old.variables[name] != d.variables[name] || slices.Contains(old.Drifted, name)) {
+		if _, exists := d.variables[name]; exists && !slices.Contains(d.Drifted, name) &&
+			(old.variables[name] != d.variables[name] || slices.Contains(old.Drifted, name)) {
 			d.Drifted = append(d.Drifted, name)
 		}
 	}
@@ -80,9 +101,10 @@ func (d *Defaults) Variable(name string) (value string, ok bool) {
 	return value, ok
 }
 
-// equal ignores the variables that follow the binary log.
-func (d *Defaults) equal(other *Defaults) bool {
-	if other == nil || len(d.variables) != len(other.variables) {
+// addsNothing reports whether other will do in d's place. It ignores the variables that follow the binary log.
+func (d *Defaults) addsNothing(other *Defaults) bool {
+	if other == nil || len(d.variables) != len(other.variables) ||
+		slices.ContainsFunc(d.Drifted, func(name string) bool { return !slices.Contains(other.Drifted, name) }) {
 		return false
 	}
 	for name, value := range d.variables {

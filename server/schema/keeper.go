@@ -51,6 +51,7 @@ type database struct {
 	defaults atomic.Pointer[Defaults]
 	// earlier are those of its first host before a reload, by which pooled connections may still go.
 	earlier *Defaults
+	others  sync.Map // each other host's *Defaults, as they were last read
 
 	renewer  *renewer              // nil if the database is not leased
 	lease    atomic.Pointer[lease] // never nil

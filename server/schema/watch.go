@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router/catalog"
 )
@@ -14,6 +15,7 @@ const (
 	// maxReloadInterval is the longest that a catalog goes without being read.
 	maxReloadInterval = time.Minute
 	defaultsInterval  = 3 * time.Second
+	comparePatience   = time.Second
 	// loadShare is the inverse of the share of its time that the watch may spend on loads.
 	loadShare = 20
 )
@@ -57,11 +59,38 @@ func (k *Keeper) readDefaults(t *reactor.Task, db *database) error {
 	}
 	// Sessions keep the defaults that they started with, so equal ones are shared.
 	fresh, old := NewDefaults(result.Rows), cmp.Or(db.defaults.Load(), db.earlier)
-	if fresh.equal(old) {
+	for _, shard := range witnesses(db.config) {
+		if other := k.compareWith(t, shard.Host); other != nil {
+			db.others.Store(shard.Host, other)
+		}
+		if other, known := db.others.Load(shard.Host); known {
+			fresh.contrast(other.(*Defaults))
+		}
+	}
+	if fresh.addsNothing(old) {
 		fresh = old
 	} else if old != nil {
 		fresh.succeed(old)
 	}
 	db.defaults.Store(fresh)
 	return nil
+}
+
+// compareWith returns a host's compared variables, or nil if it is away or slow.
+func (k *Keeper) compareWith(t *reactor.Task, name string) *Defaults {
+	host := k.hosts[name]
+	if !host.Answers() || host.Heard() == reactor.Never {
+		return nil
+	}
+	conn, err := host.Primary(t).Reserve().Borrow(t, backend.Need{State: backend.Plain, Patience: comparePatience})
+	if err != nil {
+		return nil
+	}
+	defer conn.Release()
+	conn.Deadline = reactor.After(comparePatience)
+	result, err := conn.Exec(t, comparedQuery)
+	if err != nil {
+		return nil
+	}
+	return NewDefaults(result.Rows)
 }

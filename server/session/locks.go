@@ -1,6 +1,7 @@
 package session
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/resolve"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -31,13 +33,29 @@ type heldLocks struct {
 // lockHolders has the client of each connection that holds named locks.
 type lockHolders struct {
 	mu      sync.Mutex
-	clients map[uint32]uint32 // by the server's id
+	clients map[uint32]uint32 // by the server's id; nil until a lock has been taken
 }
 
 // lockShard returns a shard of the one host on which all named locks are taken.
 func (c *Cluster) lockShard() catalog.Shard {
 	first := c.Config.Databases[slices.Min(slices.Collect(maps.Keys(c.Config.Databases)))].Shards[0]
 	return catalog.Shard{Host: first.Host, Database: first.Database}
+}
+
+// CheckNamedLocks refuses to follow old if that would have clients, who use named
+// locks, take them on other servers than those who have not moved on.
+func (c *Cluster) CheckNamedLocks(old *Cluster) error {
+	from, to := old.Config.Hosts[old.lockShard().Host], c.Config.Hosts[c.lockShard().Host]
+	stays := from.Name == to.Name || slices.ContainsFunc(from.Servers, func(a config.Address) bool {
+		return slices.ContainsFunc(to.Servers, func(b config.Address) bool { return a.Addr == b.Addr })
+	})
+	c.holders.mu.Lock()
+	defer c.holders.mu.Unlock()
+	if stays || c.holders.clients == nil {
+		return nil
+	}
+	return fmt.Errorf("named locks would move from host %s to host %s, the first of the first database by name, and two clients could hold the same one; "+
+		"stop the clients that use them, and use RELOAD CONFIRM", from.Name, to.Name)
 }
 
 func (j *Job) meetForLocks(step *Step) error {

@@ -59,6 +59,12 @@ func Run(ctx context.Context, cfg *config.Config, out, terminal io.Writer) error
 				return err
 			}
 			if !v.table.Exists {
+				if v.table.Err != nil {
+					v.findings++
+					if _, err := fmt.Fprintln(out, v.table.Err.Message); err != nil {
+						return err
+					}
+				}
 				continue
 			}
 			tables++

@@ -15,7 +15,8 @@ import (
 )
 
 func TestAdminPort(t *testing.T) {
-	in := start(t, harness.Options{Config: `admin.slow_statement = "100ms"`})
+	in := start(t, harness.Options{Config: `admin.slow_statement = "100ms"
+		databases.shop.data_nodes = ["dn1", "dn2", "dn3", "dn4"]`})
 	conn := in.fill(t)
 
 	t.Run("only admins", func(t *testing.T) {
@@ -62,7 +63,11 @@ func TestAdminPort(t *testing.T) {
 			}
 		}
 		has(t, in.show(t, "SHOW SETTINGS", "key", "value", "default"), "admin.slow_statement|100ms|false\n", "server.max_clients|20000|true\n")
-		in.await(t, "a|primary|up", "SHOW SERVERS", "host", "role", "health")
+		in.await(t, "a|primary|up|NULL", "SHOW SERVERS", "host", "role", "health", "writable")
+		in.await(t, "app|shop|Sleep", "SHOW PROCESSLIST", "User", "db", "Command")
+		if got := fmt.Sprint(harness.Query(t, in.admin, `SHOW SETTINGS LIKE 'Server.ma_\_c%'`)); got != "[[server.max_clients 20000 true]]" {
+			t.Errorf("the settings that match are %s", got)
+		}
 		has(t, in.show(t, "SHOW BACKENDS", "host", "pool"), "a|clients\n")
 	})
 
@@ -84,8 +89,8 @@ func TestAdminPort(t *testing.T) {
 		}
 		node := "a/" + in.Shards[1].Name
 		in.await(t, fmt.Sprintf("a:0|127.0.0.1|%d|1", in.Servers[0].Port), "show @@heartbeat", "NAME", "HOST", "PORT", "RS_CODE")
-		in.await(t, node+"|W|200", "show @@datasource where datanode="+node, "DATANODE", "W/R", "SIZE")
-		in.await(t, node+"|0", "show @@datanode where schema = 'shop'", "DATHOST", "INDEX")
+		in.await(t, "dn2|W|200", "show @@datasource where datanode=dn2", "DATANODE", "W/R", "SIZE")
+		in.await(t, "dn2|"+node+"|0", "show @@datanode where schema = 'shop'", "NAME", "DATHOST", "INDEX")
 		in.await(t, "app|shop|utf8mb4|3|true", "show @@connection", "USER", "SCHEMA", "CHARSET", "txlevel", "autocommit")
 	})
 
@@ -94,7 +99,7 @@ func TestAdminPort(t *testing.T) {
 		for command, code := range map[string]int{
 			"SELECT * FROM items": 1064, "SHOW": 1064, "SELECT": 1064, "SELECT 1 AS": 1064, "KILL '": 1064, "ONLINE; OFFLINE": 1064, " ": 1065,
 			"KILL 4000000000": 1094, "KILL x": 1094, "SET GLOBAL a = 1": 1235, "SET @@global.a = 1": 1235,
-			"SWITCH z TO y": 1210, "SWITCH a TO 'y:1'": 1210, "switch @@datasource a:7": 1210,
+			"SWITCH z TO y": 1210, "SWITCH a TO 'y:1'": 1210, "switch @@datasource a:7": 1210, "OFFLINE a " + in.Servers[0].Addr: 1210,
 		} {
 			fails(t, conn, command, code)
 		}

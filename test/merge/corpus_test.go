@@ -119,5 +119,7 @@ func testWarnings(t *testing.T, pair *conformance.Pair) {
 		SELECT id, 1 / (id - id) FROM customers WHERE id <= 4;
 		SHOW WARNINGS;
 		SELECT id, CAST(name AS SIGNED) FROM customers WHERE id <= 6 ORDER BY id;
+		SHOW WARNINGS;
+		SELECT id, CAST(CONCAT('q', 'r', id DIV 9) AS SIGNED) FROM customers WHERE id <= 4;
 		SHOW WARNINGS;`)
 }

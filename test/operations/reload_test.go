@@ -29,6 +29,11 @@ func TestReload(t *testing.T) {
 		refusal(t, c.Proxy, "users.app.password = \"new\"\nhosts.b.password = \"wrong\"", "hosts.b", "old settings")
 		expect(t, dial(t, c.Proxy, "app"), "SELECT COUNT(*) FROM items", "4")
 	})
+	t.Run("named locks do not move", func(t *testing.T) {
+		expect(t, app, "SELECT GET_LOCK('"+c.Shards[0].Name+"', 0)", "1")
+		refusal(t, c.Proxy, fmt.Sprintf(`databases.archive.shards = ["b/%s"]`, harness.NewDatabase(t, c.Servers[1])), "named locks would move")
+		run(t, app, "DO RELEASE_ALL_LOCKS()")
+	})
 	t.Run("keys that need a restart are named", func(t *testing.T) {
 		harness.Must(t, c.Configure("[server]\nloops = 1\nlisten = \"127.0.0.1:1\"\nmax_packet = \"1MiB\""))
 		contains(t, hangUp(t, c.Proxy), "msg=reloaded", "server.listen, server.loops")

@@ -88,7 +88,7 @@ func failover(t *testing.T, fault string) {
 
 	if fault == "kill" { // nor one that reaches no other server, since host b is a witness
 		harness.Eventually(t, func() error {
-			_, err := harness.TryQuery(c.Shards[2].DB, "SELECT 1 FROM " + min(c.Shards[2].Name, c.Shards[3].Name) + "._caracal_epochs_v1")
+			_, err := harness.TryQuery(c.Shards[2].DB, "SELECT 1 FROM "+min(c.Shards[2].Name, c.Shards[3].Name)+"._caracal_epochs_v1")
 			return err
 		})
 		away := harness.NewLink(t, heir.Addr)

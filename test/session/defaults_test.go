@@ -43,3 +43,21 @@ func TestSetGlobalReachesOnlyNewSessions(t *testing.T) {
 	exec(t, old, "SET time_zone = DEFAULT")
 	expect(t, old, "SELECT @@time_zone", "+05:00")
 }
+
+func TestHostsFollowTheFirstOnesDefaults(t *testing.T) {
+	t.Parallel()
+	other := harness.NewServer(t, "--default-time-zone=+05:00", "--div-precision-increment=2")
+	c := harness.NewCluster(t, harness.Options{Servers: []*sandbox.Server{harness.HostA(t), other}, Tables: `t = { key = "id", rule = "mod" }`})
+	conn := harness.Dial(t, c.Login(0))
+	exec(t, conn, "CREATE TABLE t (id INT PRIMARY KEY)")
+	exec(t, conn, "INSERT INTO t VALUES (0), (3)")
+	const query = "SELECT CONCAT(FROM_UNIXTIME(86400), ' ', 1 / 3) FROM t WHERE id = "
+	first, err := conn.Value(query + "0")
+	harness.Must(t, err)
+	harness.Eventually(t, func() error {
+		if got, err := conn.Value(query + "3"); err != nil || got != first {
+			return fmt.Errorf("the other host gives %q, not %q: %w", got, first, err)
+		}
+		return nil
+	})
+}
