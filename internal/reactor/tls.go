@@ -20,7 +20,7 @@ type tlsLayer struct {
 	socket *Socket
 	conn   *tls.Conn
 	wire   []byte // arrived, not yet read by conn
-	sealed   []byte // while encrypt runs, the records so far; otherwise nil
+	sealed []byte // while encrypt runs, the records so far; otherwise nil
 
 	// While the handshake runs, a read with nothing to give waits on its task.
 	handshaker *Task
