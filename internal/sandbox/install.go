@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,7 +18,12 @@ const (
 	MariaDB Flavor = "mariadb"
 )
 
-const flavorVariable = "CARACAL_TEST_SERVER"
+const (
+	flavorVariable = "CARACAL_TEST_SERVER"
+	// mysqlVariable holds a version of MySQL to install, or the absolute path of
+	// a directory that has bin/mysqld and bin/mysql.
+	mysqlVariable = "CARACAL_TEST_MYSQL"
+)
 
 // DefaultFlavor is the one that CARACAL_TEST_SERVER names. Without that it is
 // MySQL if MySQL is installed or micromamba can install it, and else MariaDB.
@@ -59,9 +65,13 @@ func installMySQL() (Programs, error) {
 	if exists(programs.Server) && exists(programs.Client) {
 		return programs, nil
 	}
-	fmt.Fprintf(os.Stderr, "Installing MySQL 8.4 into %s\n", prefix)
+	version := mysqlChoice()
+	if filepath.IsAbs(version) {
+		return Programs{}, fmt.Errorf("%s lacks bin/mysqld or bin/mysql: set %s to MySQL's directory, or to a version such as 8.0", prefix, mysqlVariable)
+	}
+	fmt.Fprintf(os.Stderr, "Installing MySQL %s into %s\n", version, prefix)
 	err = runVisibly("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "mysql-server=8.4", "mysql-client=8.4")
+		"--override-channels", "--channel", "conda-forge", "mysql-server="+version, "mysql-client="+version)
 	if err != nil {
 		return Programs{}, fmt.Errorf("installing MySQL: %w (set %s=%s to use the system's MariaDB)", err, flavorVariable, MariaDB)
 	}
@@ -134,4 +144,11 @@ func runVisibly(argv ...string) error {
 	return nil
 }
 
-func mysqlPrefix() string { return filepath.Join(cacheDir(), "mysql-8.4") }
+func mysqlChoice() string { return cmp.Or(os.Getenv(mysqlVariable), "8.4") }
+
+func mysqlPrefix() string {
+	if choice := mysqlChoice(); filepath.IsAbs(choice) {
+		return choice
+	}
+	return filepath.Join(cacheDir(), "mysql-"+mysqlChoice())
+}

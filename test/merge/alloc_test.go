@@ -17,7 +17,7 @@ import (
 func TestMergesDoNotAllocate(t *testing.T) {
 	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: `item = { key = "id", rule = "mod" }`, Config: "server.loops = 1"})
 	harness.Exec(t, c.DB(), "CREATE TABLE item (id INT PRIMARY KEY, k INT, c CHAR(12))",
-		"INSERT INTO item WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100) SELECT i, i % 7, LEFT(MD5(i % 50), 12) FROM n")
+		"INSERT INTO item WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100) SELECT i, i % 7, LEFT(SHA2(i % 50, 256), 12) FROM n")
 	c.Kill()
 	cfg, err := config.Load(c.ConfigPath)
 	harness.Must(t, err)

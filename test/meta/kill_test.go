@@ -47,7 +47,7 @@ func (b busy) awaitRunning(t *testing.T, want bool) {
 	harness.Eventually(t, func() error {
 		n := 0
 		for _, shard := range b.Shards {
-			n += len(harness.Query(t, shard.DB, "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND info LIKE '%`"+shard.Name+"`.item e%'"))
+			n += len(harness.Query(t, shard.DB, "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND CAST(info AS BINARY) LIKE '%`"+shard.Name+"`.item e%'"))
 		}
 		if n > 0 != want {
 			return fmt.Errorf("%d long statements are running", n)

@@ -220,7 +220,7 @@ func TestPins(t *testing.T) {
 		{"SELECT GET_LOCK('mine', 0), GET_LOCK(CONCAT('mi', 'ne'), 0)", true},
 		{"SELECT RELEASE_LOCK('mine')", true},
 		{"DO RELEASE_LOCK('mine')", false},
-		{"SELECT GET_LOCK(MD5(RAND()), 0)", true},
+		{"SELECT GET_LOCK(SHA2(RAND(), 224), 0)", true},
 		{"SELECT RELEASE_ALL_LOCKS()", false},
 		{"SET autocommit = 0", false},
 		{"CALL leaves()", true},
