@@ -68,7 +68,7 @@ func checkSafe(j *session.Job) error {
 	}
 	step := j.Step(0)
 	j.Binding.Inline = true
-	step.SQL, step.Prepared = j.Plan.AppendSQL([]byte("EXPLAIN "), &j.Binding, 0), false
+	step.SQL, step.Prepared = j.Plan.AppendSQL([]byte("EXPLAIN FORMAT=TRADITIONAL "), &j.Binding, 0), false
 	warnings := *j.Warnings
 	explained, err := j.Exec(&step)
 	if *j.Warnings = warnings; err != nil {
