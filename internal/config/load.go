@@ -80,8 +80,14 @@ type problem struct {
 	text string
 }
 
-func decode(name string, raw []byte) (*file, error) {
+// asUTF8 decodes a file that starts with a byte order mark.
+func asUTF8(raw []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	return text, err
+}
+
+func decode(name string, raw []byte) (*file, error) {
+	text, err := asUTF8(raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; save the file as UTF-8", name, err)
 	}

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/caracal-proxy/caracal/codec/auth"
 )
 
@@ -32,11 +29,11 @@ func readSecret(s *section, alternatives ...string) string {
 	case "password":
 		secret, _ = typed[string](s, key, "text in quotes")
 	case "password_file":
-		raw, _ := s.fileContents(key)
-		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-		secret = strings.TrimRight(string(text), "\r\n")
-		if err != nil || secret == "" || strings.Contains(secret, "\n") {
+		lines, _ := s.fileLines(key)
+		if len(lines) != 1 {
 			s.fail(key, `the file must hold the password on one line (for none, write password = "")`)
+		} else if secret = lines[0]; strings.TrimSpace(secret) != secret {
+			s.fail(key, "the file has a space before or after the password; remove it, or use password_env if it belongs there")
 		}
 	case "password_env":
 		name := s.text(key)

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
+	"strings"
 )
 
 func readServerTLS(s *section) *tls.Config {
@@ -34,14 +37,31 @@ func readHostTLS(s *section) *tls.Config {
 	return nil
 }
 
+// readPEM returns a file's blocks. The library would pass over one that it
+// cannot read, and so leave a chain or a list of authorities short.
+func readPEM(s *section, key string) (blocks []byte, ok bool) {
+	lines, ok := s.fileLines(key)
+	for _, line := range lines {
+		blocks = append(append(blocks, strings.TrimSpace(line)...), '\n')
+	}
+	unread := max(bytes.Count(blocks, []byte("-----BEGIN")), bytes.Count(blocks, []byte("-----END")))
+	for block, rest := pem.Decode(blocks); block != nil; block, rest = pem.Decode(rest) {
+		unread--
+	}
+	if unread > 0 {
+		s.fail(key, "the file has a damaged PEM block; copy it again, with each -----BEGIN and -----END on a line of its own")
+	}
+	return blocks, ok && unread == 0
+}
+
 func readKeyPair(s *section) []tls.Certificate {
 	for _, pair := range [][2]string{{"tls_cert", "tls_key"}, {"tls_key", "tls_cert"}} {
 		if s.has(pair[0]) && !s.has(pair[1]) {
 			s.fail(pair[1], "is missing; %s needs it", pair[0])
 		}
 	}
-	cert, haveCert := s.fileContents("tls_cert")
-	key, haveKey := s.fileContents("tls_key")
+	cert, haveCert := readPEM(s, "tls_cert")
+	key, haveKey := readPEM(s, "tls_key")
 	if !haveCert || !haveKey {
 		return nil
 	}
@@ -54,12 +74,12 @@ func readKeyPair(s *section) []tls.Certificate {
 }
 
 func readAuthorities(s *section, key string) *x509.CertPool {
-	pem, ok := s.fileContents(key)
+	blocks, ok := readPEM(s, key)
 	if !ok {
 		return nil
 	}
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
+	if !pool.AppendCertsFromPEM(blocks) {
 		s.fail(key, "the file holds no certificate; name a PEM file with the authority's certificate")
 	}
 	return pool

@@ -151,17 +151,21 @@ func (s *section) filePath(key string) string {
 	return filepath.Join(s.file.dir, path)
 }
 
-// fileContents reads the file that a key names.
-func (s *section) fileContents(key string) (contents []byte, ok bool) {
+// fileLines reads the text file that a key names, and returns the lines that are not blank.
+func (s *section) fileLines(key string) (lines []string, ok bool) {
 	path := s.filePath(key)
 	if path == "" {
 		return nil, false
 	}
 	contents, err := os.ReadFile(path)
+	if err == nil {
+		contents, err = asUTF8(contents)
+	}
 	if err != nil {
 		s.fail(key, "%v; name a readable file (a relative path starts at the configuration file)", err)
 	}
-	return contents, err == nil
+	lines = strings.FieldsFunc(string(contents), func(r rune) bool { return r == '\r' || r == '\n' })
+	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }), err == nil
 }
 
 // splitAddress splits host:port. The host may be empty, and the port 0.
