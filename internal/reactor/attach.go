@@ -1,7 +1,9 @@
 package reactor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -10,6 +12,8 @@ import (
 	"github.com/panjf2000/gnet/v2"
 	"golang.org/x/sys/unix"
 )
+
+var errNotPolled = errors.New("the kernel will not poll another socket; raise fs.epoll.max_user_watches")
 
 // Adopt takes over a connected socket, and closes nc whatever happens. It
 // returns once the loop polls the socket.
@@ -47,7 +51,7 @@ func (t *Task) Dial(address string, timeout time.Duration) (*Socket, error) {
 // must not be waited for on the loop.
 func (s *Socket) enrol(nc net.Conn) {
 	s.state = attaching
-	l := s.loop
+	l, before := s.loop, s.attachments.Load()
 	result, err := l.events.Enroll(gnet.NewContext(context.Background(), s), nc)
 	if err != nil {
 		closeQuietly(nc)
@@ -55,14 +59,16 @@ func (s *Socket) enrol(nc net.Conn) {
 		return
 	}
 	go func() {
-		if r := <-result; r.Err != nil {
-			l.Post(func() { s.fail(r.Err) })
+		// gnet reports success even if the kernel would not poll the socket.
+		if r := <-result; s.attachments.Load() == before {
+			l.Post(func() { s.fail(cmp.Or(r.Err, errNotPolled)) })
 		}
 	}()
 }
 
 func (s *Socket) onAttach(c gnet.Conn) {
 	s.conn = c
+	s.attachments.Add(1)
 	if s.state == closed {
 		s.leaveLoop()
 		return

@@ -79,8 +79,12 @@ func (s *Socket) write(b []byte) {
 		if b = b[s.push(b):]; len(b) == 0 || s.err != nil {
 			return
 		}
-		s.backlog = s.loop.buffers.get()
 		defer s.watchForRoom()
+		if len(b) > maxKeptBuffer { // so the pool will not lend it again
+			s.backlog = b
+			return
+		}
+		s.backlog = s.loop.buffers.get()
 	}
 	if s.sent > len(s.backlog)/2 {
 		s.backlog, s.sent = s.backlog[:copy(s.backlog, s.backlog[s.sent:])], 0

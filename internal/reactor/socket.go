@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/panjf2000/gnet/v2"
 	"golang.org/x/sys/unix"
@@ -43,6 +44,8 @@ type Socket struct {
 	conn  gnet.Conn // owns fd while reading
 	held  *os.File  // owns fd while parked, and until attached again
 	tls   *tlsLayer
+
+	attachments atomic.Uint32 // counts them for the goroutine that waits for gnet
 
 	in       []byte
 	read     int // how much of in is consumed
