@@ -12,6 +12,7 @@ const (
 	MaxDepth  = 10_000         // open brackets
 	MaxTokens = 1 << 22        // tokens, and also rows; a folded row has no tokens
 	MaxParams = math.MaxUint16 // the protocol's own limit
+	maxName   = 64 << 10       // bytes of a token that is no literal
 	maxBytes  = 1 << 30        // the largest max_allowed_packet
 )
 

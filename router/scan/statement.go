@@ -107,6 +107,9 @@ func (st *Statement) read(text []byte, r *resolved) error {
 		l.fail(int(t.Start))
 	}
 	t = st.readToSemicolon(t)
+	if l.err == nil && st.Is(len(st.Tokens)-1, "-") { // no statement ends so, but two would become a comment once forwarded
+		l.fail(int(t.Start))
+	}
 	st.Text, st.Params = text[:t.Start], l.params
 	return l.err
 }
@@ -136,6 +139,8 @@ func (st *Statement) take(t Token) Token {
 	case t.Kind == Operator && first == ')':
 		shape = append(shape, first)
 		st.depth = max(st.depth-1, 0)
+	case t.End-t.Start > maxName:
+		return st.refuse(maxName, "bytes in one name or hint")
 	default:
 		shape = append(shape, st.Text[t.Start:t.End]...)
 		if t.Dotted {
