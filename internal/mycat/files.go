@@ -22,7 +22,7 @@ func (im *importer) exists(name string) bool {
 	return err == nil
 }
 
-// readText returns a file as UTF-8. Without a byte order mark it is decoded from
+// readText returns a file as UTF-8, with LF for each line end. Without a byte order mark it is decoded from
 // the given encoding, or left as it is if that is nil.
 func (im *importer) readText(name string, from encoding.Encoding) string {
 	path := filepath.Join(im.dir, name)
@@ -40,7 +40,7 @@ func (im *importer) readText(name string, from encoding.Encoding) string {
 	if err != nil {
 		im.fail("%v; name a whole copy of Mycat's conf directory", err)
 	}
-	return string(text)
+	return lineEnd.ReplaceAllString(string(text), "\n")
 }
 
 func (im *importer) readXML(name, root string, into any) {
@@ -79,7 +79,7 @@ type entry struct {
 	key, value string
 }
 
-var lineEnd = regexp.MustCompile(`\r\n|\r|\n`)
+var lineEnd = regexp.MustCompile(`\r\n?`)
 
 // trim is Java's: it leaves the spaces beyond ASCII.
 func trim(s string) string { return strings.TrimFunc(s, func(r rune) bool { return r <= ' ' }) }
@@ -94,7 +94,7 @@ func (im *importer) readMap(name string) (entries []entry) {
 		}
 	}
 	before := len(im.problems)
-	for i, line := range lineEnd.Split(im.readText(name, from), -1) {
+	for i, line := range strings.Split(im.readText(name, from), "\n") {
 		line = trim(line)
 		switch key, value, ok := strings.Cut(line, "="); {
 		case line == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//"):
