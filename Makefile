@@ -18,7 +18,7 @@ LINT = $(if $(findstring $(LINT_VERSION),$(shell golangci-lint version --short 2
 # Its cache holds absolute paths, so one that two checkouts share reports on the wrong files.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
-.PHONY: build install files dist packages run test clients lint bench fuzz soak clean
+.PHONY: build install files dist packages run test clients lint bench limits fuzz soak clean
 
 # Writes bin/caracal.
 build:
@@ -74,6 +74,10 @@ lint:
 bench: build
 	@CGO_ENABLED=0 go build -trimpath -o bin/bench ./bench
 	@bin/bench $(BENCHFLAGS)
+
+# Tries the largest statements, from one client and from many, under caps on memory and CPU time.
+limits:
+	go test -tags limits -count=1 -timeout 30m -v $(TESTFLAGS) ./test/limits
 
 # Runs every fuzz target for FUZZTIME.
 fuzz:

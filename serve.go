@@ -14,6 +14,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/server"
 )
@@ -48,6 +49,7 @@ func serve(cfg *config.Config, confirm bool) error {
 	if err != nil {
 		return err
 	}
+	budget.PaceCollector(s.Current().Memory)
 	notify(log, daemon.SdNotifyReady)
 	go func() {
 		for range reload {

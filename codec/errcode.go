@@ -42,6 +42,7 @@ const (
 	ErFieldSpecifiedTwice              = 1110
 	ErRecordFileFull                   = 1114
 	ErUnknownCharacterSet              = 1115
+	ErTooManyFields                    = 1117
 	ErHostNotPrivileged                = 1130
 	ErWrongValueCountOnRow             = 1136
 	ErTableAccessDenied                = 1142

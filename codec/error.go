@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 )
@@ -20,9 +21,16 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("ERROR %d (%s): %s", e.Code, e.State, e.Message)
 }
 
+// maxMessage bounds a message, which may quote a client's text of any length.
+const maxMessage = 8 << 10
+
 // Errorf returns an error with the SQLSTATE that MySQL gives to code.
 func Errorf(code uint16, format string, args ...any) *Error {
-	return &Error{Code: code, State: sqlState(code), Message: fmt.Sprintf(format, args...)}
+	message := fmt.Sprintf(format, args...)
+	if len(message) > maxMessage { // its end has the way out
+		message = strings.ToValidUTF8(message[:maxMessage/2]+"..."+message[len(message)-maxMessage/4:], "")
+	}
+	return &Error{Code: code, State: sqlState(code), Message: message}
 }
 
 // Refuse returns error 1235, for what cannot be done exactly. The message
@@ -61,6 +69,12 @@ func ParseErr(payload []byte) (*Error, error) {
 		return &Error{Code: code, State: string(rest[1:6]), Message: string(rest[6:])}, nil
 	}
 	return &Error{Code: code, State: sqlState(code), Message: string(rest)}, nil
+}
+
+// AppendRefusal appends the ERR packet that takes the place of a greeting. It has
+// no SQLSTATE: no capability has been agreed, so clients would show one as text.
+func AppendRefusal(dst []byte, e *Error) []byte {
+	return append(binary.LittleEndian.AppendUint16(append(dst, HeaderErr), e.Code), e.Message...)
 }
 
 // AppendErr appends an ERR packet's payload.

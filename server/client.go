@@ -53,6 +53,7 @@ type client struct {
 
 	memory budget.Share // for its input and prepared statements
 	packet int          // the size of its latest
+	entry  budget.Share // for its input until it has logged in
 	// In a drain, a client that is leaving is closed between transactions, and
 	// one that is evicted has been disconnected at the deadline.
 	leaving, evicted bool
@@ -97,6 +98,9 @@ func (c *client) serve(t *reactor.Task, first func() error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			reactor.LogPanic(c.worker.server.Log, cause)
+			if c.job != nil {
+				c.job.Release()
+			}
 			if c.session != nil {
 				c.session.Abort()
 				c.session.Txn.Discard()
@@ -107,6 +111,7 @@ func (c *client) serve(t *reactor.Task, first func() error) {
 	var err error
 	if first != nil {
 		err = first()
+		c.holdEntry(0)
 	}
 	socket := c.out.Socket
 	for n := 1; err == nil; n++ {
@@ -151,7 +156,7 @@ func (c *client) logIn(t *reactor.Task, a *account, database string, collation u
 	c.loggedIn = c.since
 	c.worker.stats.Logins++
 	c.worker.server.announced.Store(&s.Defaults.Announced)
-	c.out.OK(codec.OK{Status: s.Status()})
+	c.out.OK(s.Acknowledgement())
 	c.setTimer()
 	return nil
 }
@@ -185,6 +190,7 @@ func (c *client) forget() {
 	c.worker.loop.SetTimer(&c.timer, reactor.Never)
 	delete(c.worker.clients, c.id)
 	c.memory.Resize(c.generation.Memory, 0)
+	c.holdEntry(0)
 	c.worker.server.peers.ReleaseID(c.id)
 	c.worker.load.Add(-1)
 }
@@ -196,6 +202,8 @@ func (c *client) OnInput() {
 		c.state, c.task = running, c.worker.loop.Go(c)
 	} else if c.state == running && !c.hold(c.packet+len(c.out.Socket.Input())) {
 		c.out.Socket.Pause()
+	} else if c.state == loggingIn && !c.holdEntry(c.packet+len(c.out.Socket.Input())) {
+		c.out.Socket.Close() // to pause would keep what has come
 	}
 }
 

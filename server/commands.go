@@ -11,6 +11,8 @@ import (
 	"github.com/caracal-proxy/caracal/server/txn"
 )
 
+var errUnknownCommand = codec.Errorf(codec.ErUnknownCom, "Unknown command")
+
 // command reads and answers one command. It returns only the errors that end
 // the connection.
 func (c *client) command(t *reactor.Task) error {
@@ -18,13 +20,14 @@ func (c *client) command(t *reactor.Task) error {
 	c.out.Seq = 0
 	payload, err := c.receive(t, cfg.MaxPacket, reactor.Never)
 	switch {
-	case errors.Is(err, errNoMemory):
+	case errors.Is(err, session.ErrNoMemory):
 		c.shed(payload)
 		return nil
 	case err != nil:
 		return err
 	case len(payload) == 0:
-		return codec.Errorf(codec.ErUnknownCom, "Unknown command")
+		c.out.Err(errUnknownCommand)
+		return nil
 	case codec.Command(payload[0]) == codec.ComQuit:
 		return errGone
 	case codec.Command(payload[0]) == codec.ComChangeUser:
@@ -92,8 +95,8 @@ func (c *client) answer(j *session.Job, payload []byte) error {
 		return c.prepare(j, argument)
 	case codec.ComStmtSendLongData:
 		c.statements.addLongData(payload, c.worker.server.Current().Config.Server.MaxPacket)
-		if !c.hold(len(c.out.Socket.Input())) && c.statements.longData > freeMemory {
-			c.statements.breakOff(payload, errNoMemory)
+		if !c.hold(len(c.out.Socket.Input())) && c.statements.longData > session.FreeMemory {
+			c.statements.breakOff(payload, session.ErrNoMemory)
 		}
 		return nil
 	case codec.ComStmtFetch:
@@ -121,14 +124,14 @@ func (c *client) answer(j *session.Job, payload []byte) error {
 	case codec.ComProcessKill:
 		return j.Finish(c.worker.server.processKill(j, payload))
 	}
-	return codec.Errorf(codec.ErUnknownCom, "Unknown command")
+	return errUnknownCommand
 }
 
 // acknowledge answers OK, unless there is an error to answer with.
 func (c *client) acknowledge(err error) error {
 	if err == nil {
 		c.session.Values.RowCount = 0
-		c.out.OK(codec.OK{Status: c.session.Status()})
+		c.out.OK(c.session.Acknowledgement())
 	}
 	return err
 }

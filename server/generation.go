@@ -40,6 +40,7 @@ func (s *Server) newGeneration(cfg *config.Config, old *generation) *generation 
 
 func (s *Server) install(g *generation) {
 	g.Memory.SetLimit(g.Config.Server.MemoryLimit)
+	g.Work.SetLimit(g.Config.Server.MemoryLimit / 2)
 	g.Disk.SetLimit(g.Config.Server.SpoolTotalLimit)
 	if level := s.options.LogLevel; level != nil {
 		level.Set(g.Config.Server.LogLevel)

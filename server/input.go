@@ -5,22 +5,25 @@ import (
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// freeMemory is what a client may hold before it draws on server.memory_limit,
-// so that ordinary statements neither touch the budget nor fail for it.
-const freeMemory = 64 << 10
+// Connections that have not logged in share entryMemory for what they send
+// beyond an ordinary login, so that they take nothing from those that have.
+const ordinaryLogin, entryMemory = 4 << 10, 32 << 20
 
-var errNoMemory = codec.Errorf(codec.ErOutOfResources, "Caracal is short of memory for large statements; try again, or raise server.memory_limit")
+func (c *client) holdEntry(input int) bool {
+	return c.entry.Resize(&c.worker.server.entry, int64(max(0, input-ordinaryLogin)))
+}
 
 // hold makes the client's share of memory cover the given input and its
 // prepared statements, or reports false.
 func (c *client) hold(input int) bool {
-	return c.memory.Resize(c.generation.Memory, int64(max(0, input-freeMemory)+max(0, c.statements.text+c.statements.longData-freeMemory)))
+	return c.memory.Resize(c.generation.Memory, int64(max(0, input-session.FreeMemory)+max(0, c.statements.text+c.statements.longData-session.FreeMemory)))
 }
 
 // receive waits for a whole packet, which is valid until the next is read. With
-// errNoMemory it returns only the packet's start, and the connection is still good.
+// session.ErrNoMemory it returns only the packet's start, and the connection is still good.
 //
 // Memory is drawn as the bytes arrive, so that a client cannot tie it up by
 // announcing a large packet.
@@ -39,12 +42,15 @@ func (c *client) receive(t *reactor.Task, limit int, deadline reactor.Instant) (
 				return nil, errGone
 			}
 			return nil, codec.Errorf(codec.ErNetPacketTooLarge, "Got a packet bigger than %d bytes; split the statement, or raise server.max_packet", limit)
-		case !c.hold(len(in)) && c.session != nil && min(size, len(in)) > freeMemory:
+		case c.state == loggingIn && !c.holdEntry(len(in)):
+			c.out.Seq++
+			return nil, codec.Errorf(codec.ErConCount, "Too many large logins at once; try again, or send fewer connection attributes")
+		case !c.hold(len(in)) && c.session != nil && min(size, len(in)) > session.FreeMemory:
 			start := append([]byte(nil), in[codec.HeaderSize:][:16]...)
 			if c.skipPacket(t, deadline) != nil {
 				return nil, errGone
 			}
-			return start, errNoMemory
+			return start, session.ErrNoMemory
 		case size <= len(in):
 			socket.Consume(size)
 			c.packet = size
@@ -97,12 +103,12 @@ func (c *client) skipPacket(t *reactor.Task, deadline reactor.Instant) error {
 // shed answers a command for which there was no memory, given its start.
 func (c *client) shed(start []byte) {
 	if codec.Command(start[0]) == codec.ComStmtSendLongData { // which has no reply
-		c.statements.breakOff(start, errNoMemory)
+		c.statements.breakOff(start, session.ErrNoMemory)
 		return
 	}
 	if st, err := c.statements.find(start, ""); err == nil && codec.Command(start[0]) == codec.ComStmtExecute {
 		c.statements.unbind(st)
 		st.typed = false // the packet may have had new types
 	}
-	c.out.Err(errNoMemory)
+	c.out.Err(session.ErrNoMemory)
 }

@@ -148,7 +148,7 @@ func (s *Server) turnAway(nc net.Conn, refusal *codec.Error) {
 	if time.Duration(now-last) > refusalPause && s.refusalLogged.CompareAndSwap(last, now) {
 		s.Log.Warn("turning connections away", "sender", nc.RemoteAddr().String(), "error", refusal.Message)
 	}
-	packet, _ := codec.AppendPacket(nil, codec.AppendErr(nil, refusal), 0)
+	packet, _ := codec.AppendPacket(nil, codec.AppendRefusal(nil, refusal), 0)
 	_, _ = nc.Write(packet) // a new socket has room for it
 	_ = nc.Close()
 }

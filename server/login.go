@@ -16,11 +16,13 @@ const offered = codec.CapLongPassword | codec.CapFoundRows | codec.CapLongFlag |
 	codec.CapIgnoreSpace | codec.CapProtocol41 | codec.CapInteractive | codec.CapTransactions |
 	codec.CapSecureConnection | codec.CapMultiStatements | codec.CapMultiResults | codec.CapPSMultiResults |
 	codec.CapPluginAuth | codec.CapConnectAttrs | codec.CapPluginAuthLenencData | codec.CapDeprecateEOF |
-	codec.CapLocalFiles
+	codec.CapLocalFiles | codec.CapSessionTrack
 
 const (
 	// maxLoginPacket has room for the 64 KiB of attributes that MySQL allows.
 	maxLoginPacket = 68 << 10
+	// maxUserName is how much of a refused name is shown.
+	maxUserName = 128
 	// fallbackVersion is announced until a server has been reached.
 	fallbackVersion = "8.0.11-caracal"
 )
@@ -103,12 +105,13 @@ func (l *login) run(collation uint16) error {
 	l.generation = server.current.Load()
 	account := l.generation.accounts.find(l.User, l.peer.Addr())
 	if err := l.authenticate(account); errors.Is(err, errWrongPassword) {
-		server.Log.Info("login refused", "user", l.User, "client", l.peer)
+		name := l.User[:min(len(l.User), maxUserName)]
+		server.Log.Info("login refused", "user", name, "client", l.peer)
 		using := "YES"
 		if len(l.Auth) == 0 {
 			using = "NO"
 		}
-		return codec.Errorf(codec.ErAccessDenied, "Access denied for user '%s'@'%s' (using password: %s)", l.User, l.host(), using)
+		return codec.Errorf(codec.ErAccessDenied, "Access denied for user '%s'@'%s' (using password: %s)", name, l.host(), using)
 	} else if err != nil {
 		return err
 	}

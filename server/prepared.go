@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"math"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
@@ -15,8 +16,8 @@ import (
 const (
 	maxStatements    = 16382
 	maxStatementText = 64 << 20
-	// paramSize is what a parameter counts towards maxStatementText: it takes far more memory than its text.
-	paramSize = 32
+	// What a statement and a parameter count towards maxStatementText beyond their text.
+	statementSize, paramSize = 192, 32
 )
 
 // preparedStatement is a client's statement. It belongs to no backend
@@ -46,8 +47,8 @@ func (c *client) prepare(j *session.Job, text []byte) error {
 		return codec.Errorf(codec.ErMaxPreparedStmtCountReached,
 			"A connection can hold %d prepared statements, of %d MiB in all; close some", maxStatements, maxStatementText>>20)
 	}
-	if all.text+len(text) > freeMemory && !c.hold(freeMemory+len(text)) {
-		return errNoMemory
+	if all.text+len(text) > session.FreeMemory && !c.hold(session.FreeMemory+len(text)) {
+		return session.ErrNoMemory
 	}
 	j.Binary = true
 	rest, err := j.Scan(text)
@@ -74,14 +75,27 @@ func (c *client) prepare(j *session.Job, text []byte) error {
 	if all.byID == nil {
 		all.byID = map[uint32]*preparedStatement{}
 	}
-	all.lastID++
-	all.text += len(text) + paramSize*j.Statement.Params
-	all.byID[all.lastID] = &preparedStatement{
+	st := &preparedStatement{
 		text: bytes.Clone(text), database: j.Context.Database, reading: j.Reading(),
 		params: make([]codec.Param, j.Statement.Params),
 	}
-	c.out.Prepared(all.lastID, definition, c.session.Status())
+	c.out.Prepared(all.add(st), definition, c.session.Status())
 	return nil
+}
+
+func (st *preparedStatement) size() int {
+	return statementSize + len(st.text) + paramSize*len(st.params)
+}
+
+// add returns a new statement's id. When ids start again it passes those in
+// use, and the two that mean something else to clients.
+func (all *preparedStatements) add(st *preparedStatement) uint32 {
+	for all.lastID++; all.lastID == 0 || all.lastID == math.MaxUint32 || all.byID[all.lastID] != nil; {
+		all.lastID++
+	}
+	all.byID[all.lastID] = st
+	all.text += st.size()
+	return all.lastID
 }
 
 func (all *preparedStatements) find(payload []byte, command string) (*preparedStatement, error) {
@@ -195,7 +209,7 @@ func (all *preparedStatements) close(payload []byte) {
 	if st := all.byID[id]; st != nil {
 		all.unbind(st)
 		all.closeCursor(st)
-		all.text -= len(st.text) + paramSize*len(st.params)
+		all.text -= st.size()
 		delete(all.byID, id)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/server/admin"
@@ -44,6 +45,8 @@ type Server struct {
 	changing sync.Mutex
 	outgoing []*generation
 
+	entry budget.Budget // the input of connections that have not logged in
+
 	offline, draining atomic.Bool
 	arriving          atomic.Int32           // connections whose PROXY header is awaited
 	announced         atomic.Pointer[string] // the version in the greeting
@@ -62,6 +65,7 @@ func Start(cfg *config.Config, log *slog.Logger, options Options) (*Server, erro
 	}
 	first := s.newGeneration(cfg, nil)
 	s.install(first)
+	s.entry.SetLimit(entryMemory)
 	s.peers = peers.Start(s.loops[0], s.meetingPlace, s.killHere)
 	// The ports come first: an instance that cannot have them must record no layout.
 	s.admin = admin.New(adminProxy{s, new(atomic.Int32)}, log)

@@ -54,6 +54,7 @@ func (w *worker) takeJob() *session.Job {
 }
 
 func (w *worker) returnJob(j *session.Job) {
+	j.Release()
 	if w.spare.Len() < maxSpareJobs && !j.Large() {
 		j.Session, j.Plan = nil, nil
 		w.spare.Put(w.loop, j)

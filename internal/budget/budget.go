@@ -9,6 +9,9 @@ type Budget struct{ used, limit atomic.Int64 }
 // SetLimit changes the limit. What is held above a lower one stays held.
 func (b *Budget) SetLimit(bytes int) { b.limit.Store(int64(bytes)) }
 
+// Limit returns what SetLimit was given.
+func (b *Budget) Limit() int64 { return b.limit.Load() }
+
 // Share is one holder's part of a budget. The zero value holds nothing.
 type Share struct{ held int64 }
 

@@ -80,6 +80,9 @@ type Name struct {
 	Tokens   Range // three tokens with a database, else one
 }
 
+// maxTokens is that of a query, in which a list of plain values counts as one.
+const maxTokens = 1 << 18
+
 // Parse reads st. It returns nil and no error for a query or a row write
 // (SELECT, WITH, TABLE, VALUES, a bracket, INSERT, REPLACE, UPDATE, DELETE),
 // without allocating. Errors are *codec.Error: 1064 for a malformed statement,
@@ -92,6 +95,8 @@ func Parse(st *scan.Statement) (Command, error) {
 		return nil, codec.Errorf(codec.ErEmptyQuery, "Query was empty")
 	case len(st.Tokens) == 0:
 		return &Empty{}, nil
+	case len(st.Tokens) > maxTokens:
+		return nil, codec.Refuse("the statement has more than %d tokens; split it into smaller statements", maxTokens)
 	}
 	p := &parser{st: st}
 	c := p.statement()

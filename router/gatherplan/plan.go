@@ -98,8 +98,10 @@ func (p *planner) parsed() {
 	p.survey()
 	p.final = p.plan.Edits(p.st)
 	p.checkReach()
+	tries := 0                     // each takes time in proportion to the whole statement
 	for _, b := range p.a.Blocks { // outer ones first
-		if !p.isShipped(b.Query.Span) && len(p.out.Copies) < maxCopies {
+		if b.Query.From != nil && tries < 2*maxCopies && !p.isShipped(b.Query.Span) && len(p.out.Copies) < maxCopies {
+			tries++
 			p.shipBlock(b)
 		}
 	}

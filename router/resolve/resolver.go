@@ -15,7 +15,9 @@ import (
 const (
 	maxNesting = 128
 	maxTables  = 256
-	maxWork    = 1 << 24 // steps of looking up names and gathering conditions
+	maxSources = 4096      // tables and subqueries in all FROM clauses
+	maxFields  = 1<<16 - 1 // the reply to a PREPARE can count no more
+	maxWork    = 1 << 24   // steps of looking up names and gathering conditions
 )
 
 type resolver struct {
@@ -95,6 +97,12 @@ func (r *resolver) statement() {
 	}
 	if r.SetsLastInsertID && r.readsInsertID {
 		r.fail(codec.Refuse("LAST_INSERT_ID() in a statement that also sets it; read it in a statement of its own"))
+	}
+	if len(r.Sources) > maxSources {
+		r.fail(codec.Refuse("the statement names more than %d tables; split it into smaller statements", maxSources))
+	}
+	if len(r.Root.Query.Fields) > maxFields {
+		r.fail(codec.Errorf(codec.ErTooManyFields, "Too many columns; select at most %d", maxFields))
 	}
 	if !r.spend(0) {
 		r.fail(codec.Refuse("the statement has too many names to resolve; split it into smaller statements"))

@@ -17,6 +17,8 @@ const (
 	MaxWords = 1 << 18 // tokens, where a list of plain values counts as one
 	MaxDepth = 4000    // nested operators, brackets and queries
 	MaxJoins = 256     // tables in a chain; MySQL allows 61
+
+	maxAllJoins = 4096 // the parser's time grows with the square of a chain
 )
 
 // Error says that a statement has no tree. It may still be valid SQL.

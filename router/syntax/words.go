@@ -53,6 +53,7 @@ func setOf(words string) map[string]bool {
 // split makes the statement's words.
 func (r *reader) split() {
 	var open []int // words that open a bracket
+	joins := 0
 	for i := 0; i < len(r.st.Tokens); i = r.words[len(r.words)-1].To {
 		n := len(r.words)
 		if n == MaxWords {
@@ -70,6 +71,10 @@ func (r *reader) split() {
 			w = r.plainWord(i)
 		}
 		switch w.text {
+		case "JOIN":
+			if joins++; joins > maxAllJoins {
+				panic(&Error{Token: i, Limit: "joins"})
+			}
 		case "(", "{":
 			open = append(open, n)
 		case ")", "}":

@@ -57,7 +57,7 @@ func (s *statement) setTemporary(n name, exists bool) {
 		s.Context.Temporary = s.Temporary
 	}
 	conn := s.Txn.Held(host)
-	if exists {
+	if s.NoteChange(); exists {
 		s.Temporary[key] = true
 		s.Txn.Pin(conn, txn.TemporaryTables)
 		return

@@ -70,6 +70,8 @@ type Fan struct {
 	rows   int
 	warned bool
 
+	size  int      // of the reads' SQL
+	err   error    // why there was no room for it
 	text  []byte   // the reads' SQL
 	used  []uint16 // and parameters
 	disk  spool.Disk
@@ -117,7 +119,7 @@ func (f *Fan) Start(j *session.Job, options Options) {
 
 // Restart forgets the reads, of which none may be running, and keeps their snapshots.
 func (f *Fan) Restart(options Options) {
-	f.Options, f.rows, f.warned = options, 0, false
+	f.Options, f.rows, f.warned, f.size, f.err = options, 0, false, 0, nil
 	f.Warns = f.Warns || f.j.Plan.Volatile || f.serial // none of these may run twice
 	f.reads, f.lanes, f.text, f.used = f.reads[:0], f.lanes[:0], f.text[:0], f.used[:0]
 	f.disk.Close()
@@ -129,8 +131,16 @@ func (f *Fan) Restart(options Options) {
 // parameters must stay as they are until Finish.
 func (f *Fan) Add(step session.Step, group int) int {
 	text, used, i := len(f.text), len(f.used), len(f.reads)
-	f.text, f.used = append(f.text, step.SQL...), append(f.used, step.Used...)
-	step.SQL, step.Used = f.text[text:], f.used[used:]
+	if f.size += len(step.SQL); f.size <= maxKept {
+		f.text = append(f.text, step.SQL...)
+		step.SQL = f.text[text:]
+	} else if f.err == nil {
+		if f.err = f.j.RoomForCopies(f.size); f.err == nil {
+			step.SQL = slices.Clone(step.SQL) // in text, it would keep each array that text outgrows
+		}
+	}
+	f.used = append(f.used, step.Used...)
+	step.Used = f.used[used:]
 
 	f.reads = slices.Grow(f.reads, 1)[:i+1]
 	r := &f.reads[i]
@@ -157,6 +167,9 @@ func (f *Fan) laneOf(host string) int {
 // Send sets the hosts to work on the reads that have been added. They share one
 // value of NOW(), and one snapshot on each host.
 func (f *Fan) Send() error {
+	if f.err != nil {
+		return f.err
+	}
 	if len(f.reads) > 1 || f.More {
 		f.j.Atomic(false)
 		if err := f.j.FixClock(); err != nil {

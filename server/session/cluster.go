@@ -41,6 +41,9 @@ type process struct {
 	Log *slog.Logger
 	// Memory and Disk bound what all clients hold in packets and spools.
 	Memory, Disk *budget.Budget
+	// Work bounds what large statements take while they run; turns orders those that wait for it.
+	Work  *budget.Budget
+	turns reactor.Mutex
 
 	holders lockHolders
 }
@@ -49,7 +52,7 @@ type process struct {
 // replace, if any; cfg must then have inherited from that one's.
 func NewCluster(cfg *config.Config, old *Cluster, loops []*reactor.Loop, log *slog.Logger) *Cluster {
 	if old == nil {
-		old = &Cluster{Config: &config.Config{}, Engine: &Engine{}, process: &process{Log: log, Memory: &budget.Budget{}, Disk: &budget.Budget{}}}
+		old = &Cluster{Config: &config.Config{}, Engine: &Engine{}, process: &process{Log: log, Memory: &budget.Budget{}, Disk: &budget.Budget{}, Work: &budget.Budget{}}}
 	}
 	before := old.Config
 	if maps.Equal(cfg.Hosts, before.Hosts) && maps.Equal(cfg.Databases, before.Databases) && cfg.Server.CommitTimeout == before.Server.CommitTimeout {

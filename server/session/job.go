@@ -6,6 +6,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -65,6 +66,7 @@ type Job struct {
 	rows   uint64  // in the current result
 	bytes  int
 
+	work       budget.Share
 	attempt    *attempt
 	own        attempt
 	trace      stats.Trace
@@ -105,15 +107,10 @@ func (j *Job) Scan(text []byte) ([]byte, error) {
 	if len(bytes.TrimLeft(text, " \t\r\n\f\v;")) == 0 {
 		return nil, codec.Errorf(codec.ErEmptyQuery, "Query was empty")
 	}
-	if len(text) < offloadText {
+	if len(text) < smallText {
 		return j.Statement.Scan(text, j.Mode)
 	}
-	var rest []byte
-	err := j.Task.Offload(func() (err error) {
-		rest, err = j.Statement.Scan(text, j.Mode)
-		return err
-	})
-	return rest, err
+	return j.scanLarge(text)
 }
 
 // Execute plans and runs the scanned statement. If it fails because the catalog

@@ -109,6 +109,9 @@ func (j *Job) Keep(conn *backend.Conn, constants map[string]string) error {
 	if err := j.Change(constants); err != nil {
 		return err
 	}
+	for name := range constants {
+		j.NoteChange(name)
+	}
 	if j.Overlay != nil {
 		j.Overlay = j.Overlay.With(constants)
 	}

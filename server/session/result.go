@@ -56,7 +56,10 @@ func (j *Job) OK(ok codec.OK) {
 	if j.tally.rowCount = int64(ok.AffectedRows); j.Plan != nil && j.Plan.Analysis != nil && !j.Plan.Writes { // SELECT ... INTO
 		j.SetFoundRows(ok.AffectedRows)
 	}
-	j.out.OK(j.stamp(ok))
+	if ok = j.stamp(ok); j.client != nil {
+		ok.State = j.takeNews()
+	}
+	j.out.OK(ok)
 }
 
 // Columns starts a result set. Physical schema names are those of host, or of

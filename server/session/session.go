@@ -14,6 +14,7 @@ import (
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/budget"
 	"github.com/caracal-proxy/caracal/internal/config"
 	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/router"
@@ -68,10 +69,12 @@ type Session struct {
 
 	Diagnostics Diagnostics // of the latest statement
 
-	own   map[string]string // the proxy's own variables that the client has set
-	idle  time.Duration     // the client's wait_timeout, if it has set one
-	locks heldLocks
-	aside *ownReading // while a statement runs that was prepared under other settings
+	own    map[string]string // the proxy's own variables that the client has set
+	idle   time.Duration     // the client's wait_timeout, if it has set one
+	locks  heldLocks
+	news   news
+	memory budget.Share // see Reserve
+	aside  *ownReading  // while a statement runs that was prepared under other settings
 }
 
 // New starts a session. The database may be empty.
@@ -163,7 +166,8 @@ func (s *Session) Home() string {
 func (s *Session) Use(t *reactor.Task, name string) error {
 	name, err := s.Find(t, name)
 	if err == nil {
-		s.Values.Database = name
+		s.Values.Database, s.news.database = name, true
+		s.NoteChange()
 	}
 	return err
 }
@@ -233,6 +237,7 @@ func (s *Session) Abort() {
 
 // Close rolls back, and gives up all that the session holds.
 func (s *Session) Close(t *reactor.Task) {
+	s.memory.Resize(s.Cluster.Memory, 0)
 	s.forgetLocks()
 	s.Txn.Close(t)
 	if s.Claims.Drop(); s.Locks != nil {

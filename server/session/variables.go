@@ -34,6 +34,9 @@ func (s *Session) Change(changes map[string]string) error {
 	if err := s.Admit(next); err != nil {
 		return err
 	}
+	if err := s.Reserve(next.Size(), s.Prepared.Bytes); err != nil {
+		return err
+	}
 	s.adopt(next)
 	return nil
 }
@@ -57,11 +60,9 @@ func readingOf(state *backend.State) (client, connection, sqlMode string) {
 func (s *Session) Admit(next *backend.State) error {
 	client, connection, sqlMode := readingOf(next)
 	_, readable := scan.CharsetByName(client)
-	limit := min(maxState, int(s.global("max_allowed_packet"))-packetSlack)
-	switch {
-	case next.Size() > limit && s.State != nil && next.Size() > s.State.Size():
-		return codec.Errorf(codec.ErOutOfResources,
-			"A session's user variables can hold %d KiB in all, so they keep their earlier values; set some to NULL, or use a temporary table", limit>>11)
+	switch tooLarge := s.AdmitSize(next.Size()); {
+	case tooLarge != nil && s.State != nil && next.Size() > s.State.Size():
+		return tooLarge
 	case !readable:
 		return codec.Errorf(codec.ErWrongValueForVar, "Variable 'character_set_client' can't be set to the value of '%s'", client)
 	case IsWide(connection):
@@ -73,6 +74,15 @@ func (s *Session) Admit(next *backend.State) error {
 		if slices.Contains(unreadModes, mode) {
 			return codec.Refuse("sql_mode %s changes how SQL is read; leave it out", mode)
 		}
+	}
+	return nil
+}
+
+// AdmitSize returns an error if variables that take so much SQL to set are past the limit.
+func (s *Session) AdmitSize(bytes int) error {
+	if limit := min(maxState, int(s.global("max_allowed_packet"))-packetSlack); bytes > limit {
+		return codec.Errorf(codec.ErOutOfResources,
+			"A session's user variables can hold %d KiB in all, so they keep their earlier values; set some to NULL, or use a temporary table", limit>>11)
 	}
 	return nil
 }
@@ -218,7 +228,7 @@ func (s *Session) OwnDefault(name string) string {
 	if strings.HasSuffix(name, "_timeout") {
 		return strconv.Itoa(max(1, int(s.Cluster.Config.Server.IdleTimeout/time.Second)))
 	}
-	if value, ok := s.Defaults.Variable(name); ok {
+	if value, ok := s.Defaults.Variable(name); ok && !Untracked(name) {
 		return value
 	}
 	return "OFF"
@@ -226,6 +236,7 @@ func (s *Session) OwnDefault(name string) string {
 
 // SetOwn sets one of the proxy's own variables to a checked value, spelt as SHOW VARIABLES does.
 func (s *Session) SetOwn(name, value string) {
+	s.NoteChange(name)
 	switch name {
 	case "autocommit":
 		s.Autocommit = value == "ON"

@@ -165,6 +165,8 @@ func keepsFixed(j *session.Job, name string, v session.Value) error {
 
 func (all *assignments) addOwn(j *session.Job, a ownAssignment) error {
 	switch {
+	case j.Tracks() && session.Untracked(a.name) && a.value != "OFF":
+		return codec.Refuse("%s, since no one server has the whole transaction; leave it OFF", a.name)
 	case a.next && j.Txn.Open():
 		return codec.Errorf(codec.ErCantChangeTxCharacteristics, "Transaction characteristics can't be changed while a transaction is in progress")
 	case a.next || a.name != isolation && a.name != readOnly:

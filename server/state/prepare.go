@@ -22,7 +22,7 @@ const (
 // Prepare runs PREPARE. check is given the statement, and fails as preparing it would.
 func Prepare(j *session.Job, c *command.Prepare, check func(*session.Job) error) error {
 	all, name := &j.Prepared, strings.ToLower(c.Name)
-	forget(all, name)
+	forget(j, name)
 	text := j.Statement.AppendString(nil, c.Source)
 	if j.Statement.Token(c.Source).Kind == scan.UserVar {
 		v, err := inClientCharset(j, c.Source)
@@ -36,7 +36,7 @@ func Prepare(j *session.Job, c *command.Prepare, check func(*session.Job) error)
 	if len(bytes.TrimSpace(text)) == 0 {
 		return codec.Errorf(codec.ErEmptyQuery, "Query was empty")
 	}
-	if len(all.ByName) >= maxNamed || all.Bytes+len(name)+len(text) > maxNamedText {
+	if len(all.ByName) >= maxNamed || all.Bytes+namedSize(name, text) > maxNamedText {
 		return codec.Errorf(codec.ErMaxPreparedStmtCountReached,
 			"A connection can hold %d prepared statements, of %d MiB in all; deallocate some", maxNamed, maxNamedText>>20)
 	}
@@ -48,19 +48,29 @@ func Prepare(j *session.Job, c *command.Prepare, check func(*session.Job) error)
 	if err := check(sub); err != nil {
 		return err
 	}
+	if err := j.Reserve(j.State.Size(), all.Bytes+namedSize(name, text)); err != nil {
+		return err
+	}
 	if all.ByName == nil {
 		all.ByName = map[string]session.NamedStatement{}
 	}
 	all.ByName[name] = session.NamedStatement{Text: text, Database: j.Context.Database, Params: sub.Statement.Params, Reading: j.Reading()}
-	all.Bytes += len(name) + len(text)
+	all.Bytes += namedSize(name, text)
+	j.NoteChange()
 	j.OK(codec.OK{Info: []byte("Statement prepared")})
 	return nil
 }
 
-func forget(all *session.NamedStatements, name string) bool {
+// namedSize is the memory that a named statement takes.
+func namedSize(name string, text []byte) int { return 128 + len(name) + len(text) }
+
+func forget(j *session.Job, name string) bool {
+	all := &j.Prepared
 	st, ok := all.ByName[name]
 	if ok {
-		all.Bytes -= len(name) + len(st.Text)
+		all.Bytes -= namedSize(name, st.Text)
+		_ = j.Reserve(j.State.Size(), all.Bytes) // less is always granted
+		j.NoteChange()
 		delete(all.ByName, name)
 	}
 	return ok
@@ -72,7 +82,7 @@ func unknownStatement(name, verb string) error {
 
 // Deallocate runs DEALLOCATE PREPARE.
 func Deallocate(j *session.Job, c *command.Deallocate) error {
-	if !forget(&j.Prepared, strings.ToLower(c.Name)) {
+	if !forget(j, strings.ToLower(c.Name)) {
 		return unknownStatement(c.Name, "DEALLOCATE PREPARE")
 	}
 	j.OK(codec.OK{})

@@ -72,6 +72,8 @@ func (r *Runner) Set(j *session.Job, c *command.Set) error {
 	for _, a := range c.Assignments {
 		if computed(j, a) {
 			expressions = append(expressions, a.Value)
+		} else if err := j.AdmitSize(len(a.Value.Text(&j.Statement))); err != nil { // before copies are made
+			return err
 		}
 	}
 	constants, err := evaluate(j, expressions)
@@ -181,6 +183,9 @@ func (r *Runner) apply(j *session.Job, all *assignments) error {
 		if err := j.Change(changes); err != nil {
 			return err
 		}
+	}
+	for name := range changes {
+		j.NoteChange(name)
 	}
 	for _, a := range all.own {
 		if err := a.apply(j); err != nil {

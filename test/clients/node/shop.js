@@ -52,7 +52,7 @@ async function write(db) {
   await db.execute("INSERT INTO notes VALUES (?, ?, ?)", [1, 21, Buffer.from([0, 255, 39])]);
 
   const renamed = await outcome(db.execute("UPDATE customers SET name = ?, profile = ? WHERE id IN (?, ?)", ["vip", '{"tier": 2}', 6, "7"]));
-  assert.deepEqual([renamed.affectedRows, renamed.info.endsWith("Rows matched: 2  Changed: 2  Warnings: 0")], [2, true]);
+  assert.deepEqual([renamed.affectedRows, renamed.info], [2, "Rows matched: 2  Changed: 2  Warnings: 0"]);
   assert.equal((await outcome(db.execute("DELETE FROM orders WHERE total > ?", [18]))).affectedRows, 2);
   await assert.rejects(db.execute("INSERT INTO customers (id) VALUES (?)", [7]), { code: "ER_DUP_ENTRY" });
 }

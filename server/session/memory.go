@@ -1,0 +1,94 @@
+package session
+
+import (
+	"time"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/internal/reactor"
+	"github.com/caracal-proxy/caracal/router/scan"
+	"github.com/caracal-proxy/caracal/router/syntax"
+)
+
+// FreeMemory is what a client may hold of one kind before it draws on
+// server.memory_limit, so that ordinary work neither touches the budget nor fails for it.
+const FreeMemory = 64 << 10
+
+// ErrNoMemory is the answer to what server.memory_limit has no room for.
+var ErrNoMemory = codec.Errorf(codec.ErOutOfResources, "Caracal is short of memory for large statements and values; try again, or raise server.memory_limit")
+
+const (
+	// smallText is the length below which a statement needs no turn.
+	smallText = 8 << 10
+	// A large statement waits this long for its turn, and looks this often.
+	turnPatience, turnPoll = 30 * time.Second, 5 * time.Millisecond
+)
+
+// workFor estimates the memory that it takes to plan a statement and to write
+// it out again, as measured on the statements of test/limits.
+func workFor(text, tokens, rows int) int {
+	return 3*text + 48*(tokens+rows) + 512*min(tokens, syntax.MaxWords)
+}
+
+// awaitTurn waits until the large statements that run leave room for this one,
+// and keeps the room until Release. However large, it needs only most of it,
+// so that smaller ones can pass.
+func (j *Job) awaitTurn(bytes int) error {
+	work := j.Cluster.Work
+	want := min(int64(bytes), work.Limit()/4*3)
+	if j.part || j.work.Resize(work, want) {
+		return nil
+	}
+	j.Release() // two that wait must not hold what the other needs
+	deadline := reactor.After(turnPatience)
+	err := j.Cluster.turns.Lock(j.Task, deadline)
+	if err == nil {
+		defer j.Cluster.turns.Unlock(j.Task)
+	}
+	for err == nil && reactor.Now() < deadline {
+		if j.work.Resize(work, want) {
+			return nil
+		}
+		err = j.Task.Sleep(turnPoll)
+	}
+	if cause := j.Task.Err(); cause != nil {
+		return cause
+	}
+	return ErrNoMemory
+}
+
+// RoomForCopies waits until the statement may hold the given bytes of SQL for its shards.
+func (j *Job) RoomForCopies(bytes int) error {
+	if int64(bytes) > j.Cluster.Work.Limit() {
+		return codec.Errorf(codec.ErOutOfResources, "The statement is too long to be copied for each of its shards; limit it to fewer, split it, or raise server.memory_limit")
+	}
+	return j.awaitTurn(max(bytes, int(j.work.Size())))
+}
+
+// Release ends a large statement's turn.
+func (j *Job) Release() { j.work.Resize(j.Cluster.Work, 0) }
+
+// scanLarge is Scan for a text that must wait for its turn.
+func (j *Job) scanLarge(text []byte) (rest []byte, err error) {
+	st := &j.Statement
+	if len(text) < offloadText {
+		rest, err = st.Scan(text, j.Mode)
+	} else if err = j.awaitTurn(workFor(len(text), min(len(text), scan.MaxTokens), 0)); err == nil {
+		err = j.Task.Offload(func() (err error) {
+			rest, err = st.Scan(text, j.Mode)
+			return err
+		})
+	}
+	if err == nil {
+		err = j.awaitTurn(workFor(len(st.Text), len(st.Tokens), len(st.Rows)))
+	}
+	return rest, err
+}
+
+// Reserve draws on server.memory_limit for what the session keeps: the given
+// bytes of variables, and of statements that are prepared under names.
+func (s *Session) Reserve(variables, statements int) error {
+	if !s.memory.Resize(s.Cluster.Memory, int64(max(0, variables+statements-FreeMemory))) {
+		return ErrNoMemory
+	}
+	return nil
+}

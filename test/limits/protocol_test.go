@@ -1,0 +1,153 @@
+package limits
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/test/harness"
+	"github.com/caracal-proxy/caracal/test/wire"
+)
+
+func TestProtocol(t *testing.T) {
+	c := newCluster(t, "")
+	t.Run("session tracking", func(t *testing.T) { checkTracking(t, c) })
+	t.Run("damaged commands", func(t *testing.T) { checkDamaged(t, c) })
+	t.Run("an empty packet", func(t *testing.T) {
+		for _, conn := range []*wire.Conn{dial(t, c.Addr, harness.Database, 0), dial(t, c.Servers[0].Addr, "", 0)} {
+			_, err := conn.Write(codec.AppendHeader(nil, 0, 0))
+			harness.Must(t, err)
+			payload, _, err := conn.ReadPacket()
+			harness.Must(t, err)
+			if e, _ := codec.ParseErr(payload); codec.ErrorCode(e) == 0 {
+				t.Errorf("got %q", payload)
+			}
+			_, err = conn.Exec("DO 0")
+			harness.Must(t, err)
+		}
+	})
+	t.Run("past a limit", func(t *testing.T) {
+		conn, repeat := dial(t, c.Addr, harness.Database, 0), strings.Repeat
+		for sql, want := range map[string]string{
+			"SELECT " + repeat("(", 10_001):                             "10000 nested brackets",
+			"SELECT 1 FROM " + repeat("x", 1<<16+1):                     "65536 bytes in one name",
+			"SELECT 1 FROM t" + repeat(" JOIN t", 4097):                 "too many joins",
+			repeat("TABLE t UNION ", 4096) + "TABLE t":                  "4096 tables",
+			"DO " + repeat("~", 1<<18) + "1":                            "262144 tokens",
+			"PREPARE s FROM 'DO " + repeat("?,", 1<<16) + "1'":          "too many placeholders",
+			"DELETE FROM t /*!--*/":                                     "syntax",
+			"SET session_track_system_variables = " + repeat("x", 9999): "can't be set",
+		} {
+			if _, err := conn.Exec(sql); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%.50s: got %.200v, want %s", sql, err, want)
+			}
+		}
+		if _, err := conn.Command(codec.ComInitDB, repeat("x", 1<<20)); codec.ErrorCode(err) != codec.ErBadDB || len(err.Error()) > 8<<10 {
+			t.Errorf("a long name gives %.100v", err)
+		}
+		serves(t, conn)
+	})
+}
+
+// Whatever a server reports of a session, the proxy does too.
+func checkTracking(t *testing.T, c *harness.Cluster) {
+	const caps = codec.CapSessionTrack | codec.CapDeprecateEOF
+	physical := c.Shards[0].Name
+	ours, theirs := dial(t, c.Addr, harness.Database, caps), dial(t, c.Servers[0].Addr, physical, caps)
+	reports := func(conn *wire.Conn, sql string) (all []string) {
+		result, err := conn.Exec(sql)
+		harness.Must(t, err)
+		for change := range result.State.Changes() {
+			all = append(all, strings.ReplaceAll(fmt.Sprintf("%d %s=%s", change.Track, change.Name, change.Value), physical, harness.Database))
+		}
+		slices.Sort(all)
+		return all
+	}
+	for _, sql := range []string{
+		"SET NAMES latin1", "SET NAMES utf8mb4", "SET autocommit = 0", "DO 1", "SET autocommit = 1, time_zone = '+02:00', sql_mode = ''", "SET @a = 1",
+		"USE $db", "SET session_track_system_variables = 'sql_mode, wait_timeout,foreign_key_checks'", "SET sql_mode = 'ansi_quotes', time_zone = '+01:00'",
+		"SET wait_timeout = 100, foreign_key_checks = 0", "SET session_track_schema = 0", "USE $db", "SET session_track_state_change = 1", "SET @a = 2", "DO 1",
+		"PREPARE s FROM 'DO 1'", "DEALLOCATE PREPARE s", "CREATE TEMPORARY TABLE scratch (n INT)", "DROP TEMPORARY TABLE scratch",
+	} {
+		got, want := reports(ours, strings.ReplaceAll(sql, "$db", harness.Database)), reports(theirs, strings.ReplaceAll(sql, "$db", physical))
+		if !slices.Equal(got, want) && !strings.Contains(sql, "state_change") { // servers differ on whether it reports itself
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+	if _, err := ours.Exec("SET session_track_transaction_info = STATE"); codec.ErrorCode(err) != codec.ErNotSupportedYet {
+		t.Errorf("a tracker that would stay silent: %v", err)
+	}
+}
+
+// A damaged command gets its answer, or ends its own connection and no other.
+func checkDamaged(t *testing.T, c *harness.Cluster) {
+	bystander := dial(t, c.Addr, harness.Database, 0)
+	valid := [][]byte{
+		codec.AppendExecute(nil, codec.Execute{Statement: 1}, wire.Params(1, "a")),
+		codec.AppendExecute(nil, codec.Execute{Statement: 1, Cursor: true}, wire.Params(2.5, nil)),
+		codec.AppendLongData(nil, codec.LongData{Statement: 1, Param: 1, Data: []byte("a")}),
+		codec.AppendFetch(nil, codec.Fetch{Statement: 1, Rows: 1}), codec.AppendIDCommand(nil, codec.ComStmtReset, 1),
+		codec.AppendFieldList(nil, "t", "%"), codec.AppendSetOption(nil, true), codec.AppendCommand(nil, codec.ComInitDB, harness.Database),
+		codec.AppendCommand(nil, codec.ComStmtPrepare, "SELECT ?"), wire.QueryPayload("SELECT id FROM t"),
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 40 {
+		conn := dial(t, c.Addr, harness.Database, 0)
+		_, err := conn.Prepare("SELECT v FROM t WHERE id = ? OR v = ?")
+		harness.Must(t, err)
+		var stream []byte
+		for range 25 {
+			payload := slices.Clone(valid[random.IntN(len(valid))])
+			if at := 1 + random.IntN(len(payload)-1); random.IntN(3) == 0 {
+				payload = payload[:at]
+			} else {
+				payload[at] = []byte{0, 1, 0xfb, 0xfe, 0xff, byte(random.Uint32())}[random.IntN(6)]
+			}
+			stream, _ = codec.AppendPacket(stream, payload, 0)
+		}
+		stream, _ = codec.AppendPacket(stream, wire.QueryPayload("SELECT 'the end'"), 0)
+		_, err = conn.Write(stream)
+		for payload := []byte(nil); err == nil && string(payload) != "\x07the end"; {
+			payload, _, err = conn.ReadPacket()
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			t.Errorf("%x: %v", stream, err)
+		}
+		conn.Abort()
+	}
+	serves(t, bystander)
+}
+
+func TestMemoryIsShared(t *testing.T) {
+	c := newCluster(t, "[server]\nmax_clients = 3\nmax_packet = \"1MiB\"\nmemory_limit = \"1MiB\"")
+	hog, conn := dial(t, c.Addr, harness.Database, 0), dial(t, c.Addr, harness.Database, 0)
+	const fill = "SET @v = REPEAT('x', 300000)"
+	_, err := hog.Exec(fill)
+	harness.Must(t, err)
+	for _, sql := range []string{fill, "PREPARE s FROM 'DO \"" + strings.Repeat("x", 400_000) + "\"'"} {
+		if _, err := conn.Exec(sql); codec.ErrorCode(err) != codec.ErOutOfResources {
+			t.Errorf("%.30s: %v", sql, err)
+		}
+	}
+	hog.Close()
+	harness.Eventually(t, func() error { _, err := conn.Exec(fill); return err })
+
+	t.Run("a refusal in the place of the greeting has no SQLSTATE", func(t *testing.T) {
+		harness.Eventually(t, func() error {
+			socket, err := net.Dial("tcp", c.Addr)
+			harness.Must(t, err)
+			t.Cleanup(func() { _ = socket.Close() })
+			first := make([]byte, 15)
+			if _, err := io.ReadFull(socket, first); err != nil || string(first[4:]) != "\xff\x10\x04Too many" {
+				return fmt.Errorf("got %q", first)
+			}
+			return nil
+		})
+	})
+}
