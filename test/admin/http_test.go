@@ -19,9 +19,9 @@ func TestHTTP(t *testing.T) {
 		for range 5 {
 			harness.Exec(t, conn, "SELECT note FROM items WHERE id = 1")
 		}
-		fails(t, conn, "SELECT note FROM items WHERE id = 1 AND nothing", 1054)
+		harness.Fails(t, conn, 1054, "SELECT note FROM items WHERE id = 1 AND nothing")
 		harness.Exec(t, conn, "BEGIN", "DELETE FROM items WHERE id = 1", "ROLLBACK", "BEGIN", "DELETE FROM items WHERE id = 1", "COMMIT", "BEGIN")
-		has(t, in.get(t, "", "/metrics"), "200 ",
+		harness.Contains(t, in.get(t, "", "/metrics"), "200 ",
 			`caracal_statements_total{kind="delete",way="relay"} 2`+"\n",
 			`caracal_statements_total{kind="transaction",way="command"} 5`+"\n",
 			`caracal_statement_duration_seconds_count{way="write"} 1`+"\n",
@@ -50,14 +50,14 @@ func TestHTTP(t *testing.T) {
 			}
 		}
 		for _, match := range regexp.MustCompile(`# TYPE (caracal_\w+)`).FindAllStringSubmatch(metrics, -1) {
-			has(t, string(manual), "`"+match[1]+"`")
+			harness.Contains(t, string(manual), "`"+match[1]+"`")
 		}
 	})
 
 	t.Run("all else needs an admin", func(t *testing.T) {
 		for _, path := range []string{"/", "/page/status.js", "/debug/pprof/"} {
 			for _, login := range []string{"", "app:app@", "root:wrong@", "root:@", "nobody:@"} {
-				has(t, in.get(t, login, path), "401 ")
+				harness.Contains(t, in.get(t, login, path), "401 ")
 			}
 		}
 	})
@@ -65,14 +65,14 @@ func TestHTTP(t *testing.T) {
 	t.Run("a user's text stays text", func(t *testing.T) {
 		harness.Exec(t, conn, "SELECT SLEEP(0.05) AS `<script>x</script>`, 'secret'")
 		page := in.get(t, login, "/")
-		has(t, page, "200 ", "&lt;script&gt;x", in.Servers[1].Addr)
+		harness.Contains(t, page, "200 ", "&lt;script&gt;x", in.Servers[1].Addr)
 		lacks(t, page, "<script>x", "secret", password, "http://", "https://")
 	})
 
 	t.Run("profiles are opt-in", func(t *testing.T) {
-		has(t, in.get(t, login, "/debug/pprof/"), "404 Profiles are off")
+		harness.Contains(t, in.get(t, login, "/debug/pprof/"), "404 Profiles are off")
 		harness.Must(t, in.Configure("admin.pprof = true"))
 		harness.Exec(t, in.admin, "RELOAD")
-		has(t, in.get(t, login, "/debug/pprof/goroutine?debug=1"), "200 goroutine profile")
+		harness.Contains(t, in.get(t, login, "/debug/pprof/goroutine?debug=1"), "200 goroutine profile")
 	})
 }

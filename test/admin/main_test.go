@@ -98,27 +98,11 @@ func fetch(t *testing.T, client *http.Client, url string) string {
 	return fmt.Sprint(response.StatusCode, " ", string(body))
 }
 
-func has(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in\n%.6000s", part, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if strings.Contains(text, part) {
 			t.Errorf("%q is in\n%.6000s", part, text)
 		}
-	}
-}
-
-func fails(t *testing.T, q harness.Querier, command string, code int) {
-	t.Helper()
-	if _, err := harness.TryQuery(q, command); harness.Code(err) != code {
-		t.Errorf("%s: got %v, want error %d", command, err, code)
 	}
 }

@@ -21,9 +21,9 @@ func TestAdminPort(t *testing.T) {
 
 	t.Run("only admins", func(t *testing.T) {
 		for _, login := range []string{"app:app", "root:wrong", "root:", "nobody:x"} {
-			fails(t, harness.Open(t, in.dsn(login)), "SHOW STATUS", 1045)
+			harness.Fails(t, harness.Open(t, in.dsn(login)), 1045, "SHOW STATUS")
 		}
-		fails(t, harness.Open(t, "root:"+password+"@tcp("+in.Addr+")/"), "SELECT 1", 1045)
+		harness.Fails(t, harness.Open(t, "root:"+password+"@tcp("+in.Addr+")/"), 1045, "SELECT 1")
 	})
 
 	t.Run("shapes", func(t *testing.T) {
@@ -32,10 +32,10 @@ func TestAdminPort(t *testing.T) {
 		}
 		harness.Query(t, conn, "SELECT note FROM items WHERE id = ? AND note <> ?", 3, "secret")
 		harness.Exec(t, conn, "SELECT COUNT(*) FROM items", "SELECT id, RANK() OVER (ORDER BY id) FROM items", "UPDATE items SET note = 'secret' WHERE id IN (1, 2)")
-		fails(t, conn, "INSERT INTO items (id) VALUES (1)", 1062)
-		fails(t, conn, "SELECT 'secret", 1064)
+		harness.Fails(t, conn, 1062, "INSERT INTO items (id) VALUES (1)")
+		harness.Fails(t, conn, 1064, "SELECT 'secret")
 		harness.Exec(t, in.Conn("multiStatements=true"), "DO 1; DO 2; SELECT id FROM items WHERE id = 1")
-		has(t, in.show(t, "SHOW SHAPES", "way", "fan_out", "count", "errors", "shape"),
+		harness.Contains(t, in.show(t, "SHOW SHAPES", "way", "fan_out", "count", "errors", "shape"),
 			"relay|1|4|0|SELECT note FROM items WHERE id = ? AND note <> ?\n",
 			"merge|4|1|0|SELECT COUNT(*) FROM items\n",
 			"gather|4|1|0|SELECT id, RANK() OVER",
@@ -47,9 +47,9 @@ func TestAdminPort(t *testing.T) {
 	t.Run("slow statements", func(t *testing.T) {
 		harness.Exec(t, conn, "SELECT SLEEP(0.11), 'secret' FROM items WHERE id = 2")
 		const shape = "SELECT SLEEP(?), ? FROM items WHERE id = ?"
-		has(t, in.show(t, "SHOW SLOW", "user", "way", "shape"), "app|relay|"+shape)
-		has(t, in.show(t, "show @@sql.slow", "DATASOURCE", "SQL", "SCHEMA"), "a|"+shape+"|shop")
-		has(t, in.Log(), `msg="slow statement"`)
+		harness.Contains(t, in.show(t, "SHOW SLOW", "user", "way", "shape"), "app|relay|"+shape)
+		harness.Contains(t, in.show(t, "show @@sql.slow", "DATASOURCE", "SQL", "SCHEMA"), "a|"+shape+"|shop")
+		harness.Contains(t, in.Log(), `msg="slow statement"`)
 		lacks(t, in.Log(), "secret", password)
 	})
 
@@ -57,18 +57,18 @@ func TestAdminPort(t *testing.T) {
 		manual, err := os.ReadFile("../../docs/monitoring.md")
 		harness.Must(t, err)
 		for _, row := range harness.Query(t, in.admin, "help") {
-			has(t, string(manual), "`"+row[0]+"`")
+			harness.Contains(t, string(manual), "`"+row[0]+"`")
 			if strings.HasPrefix(strings.ToUpper(row[0]), "SHOW") {
 				lacks(t, fmt.Sprint(harness.Query(t, in.admin, "/* c */ "+strings.ToLower(row[0])+" ;")), "secret", password)
 			}
 		}
-		has(t, in.show(t, "SHOW SETTINGS", "key", "value", "default"), "admin.slow_statement|100ms|false\n", "server.max_clients|20000|true\n")
+		harness.Contains(t, in.show(t, "SHOW SETTINGS", "key", "value", "default"), "admin.slow_statement|100ms|false\n", "server.max_clients|20000|true\n")
 		in.await(t, "a|primary|up|NULL", "SHOW SERVERS", "host", "role", "health", "writable")
 		in.await(t, "app|shop|Sleep", "SHOW PROCESSLIST", "User", "db", "Command")
 		if got := fmt.Sprint(harness.Query(t, in.admin, `SHOW SETTINGS LIKE 'Server.ma_\_c%'`)); got != "[[server.max_clients 20000 true]]" {
 			t.Errorf("the settings that match are %s", got)
 		}
-		has(t, in.show(t, "SHOW BACKENDS", "host", "pool"), "a|clients\n")
+		harness.Contains(t, in.show(t, "SHOW BACKENDS", "host", "pool"), "a|clients\n")
 	})
 
 	t.Run("Mycat's columns", func(t *testing.T) {
@@ -101,7 +101,7 @@ func TestAdminPort(t *testing.T) {
 			"KILL 4000000000": 1094, "KILL x": 1094, "SET GLOBAL a = 1": 1235, "SET @@global.a = 1": 1235,
 			"SWITCH z TO y": 1210, "SWITCH a TO 'y:1'": 1210, "switch @@datasource a:7": 1210, "OFFLINE a " + in.Servers[0].Addr: 1210,
 		} {
-			fails(t, conn, command, code)
+			harness.Fails(t, conn, code, command)
 		}
 		harness.Exec(t, conn, "SET NAMES utf8mb4", "select @@version_comment limit 1")
 	})
@@ -130,25 +130,25 @@ func TestAdminPort(t *testing.T) {
 
 	t.Run("offline", func(t *testing.T) {
 		harness.Exec(t, in.admin, "offline")
-		has(t, in.get(t, "", "/readyz")+in.get(t, "", "/healthz")+in.show(t, "show @@server", "STATUS"), "503 offline\n200 ok\nOFF")
+		harness.Contains(t, in.get(t, "", "/readyz")+in.get(t, "", "/healthz")+in.show(t, "show @@server", "STATUS"), "503 offline\n200 ok\nOFF")
 		harness.Exec(t, in.admin, "ONLINE")
-		has(t, in.get(t, "", "/readyz"), "200 ready")
+		harness.Contains(t, in.get(t, "", "/readyz"), "200 ready")
 	})
 
 	t.Run("reload", func(t *testing.T) {
 		harness.Must(t, in.Configure("server.max_clients = 0"))
 		_, err := harness.TryQuery(in.admin, "RELOAD")
-		has(t, fmt.Sprint(err), "server.max_clients: 0 is out of range")
+		harness.Contains(t, fmt.Sprint(err), "server.max_clients: 0 is out of range")
 
 		harness.Must(t, in.Configure("server.max_clients = 77\nadmin.http = '127.0.0.1:1'"))
-		has(t, fmt.Sprint(harness.Query(t, in.admin, "reload @@config_all")), "admin.http takes effect on a restart")
-		has(t, in.show(t, "SHOW SETTINGS", "key", "value"), "server.max_clients|77\n", "admin.http|"+in.web)
+		harness.Contains(t, fmt.Sprint(harness.Query(t, in.admin, "reload @@config_all")), "admin.http takes effect on a restart")
+		harness.Contains(t, in.show(t, "SHOW SETTINGS", "key", "value"), "server.max_clients|77\n", "admin.http|"+in.web)
 
 		session := harness.Conn(t, in.admin)
 		harness.Must(t, in.Configure("users.root.password = 'another'"))
 		harness.Exec(t, session, "RELOAD CONFIRM")
-		fails(t, session, "SHOW STATUS", 1045)
-		has(t, in.get(t, "root:"+password+"@", "/"), "401 ")
+		harness.Fails(t, session, 1045, "SHOW STATUS")
+		harness.Contains(t, in.get(t, "root:"+password+"@", "/"), "401 ")
 	})
 }
 
@@ -157,7 +157,7 @@ func TestAdminPortOutlastsTrouble(t *testing.T) {
 	in := start(t, harness.Options{TwoHosts: true, Links: true, Config: "server.max_clients = 1\nhosts.a.max_connections = 1"})
 	conn := in.fill(t)
 	harness.Exec(t, conn, "BEGIN", "UPDATE items SET note = 'x'")
-	fails(t, in.DB(), "SELECT 1", 1040)
+	harness.Fails(t, in.DB(), 1040, "SELECT 1")
 	in.await(t, "a|1|0|1", "SHOW POOLS", "host", "busy", "idle", "max")
 
 	held, release := make(chan struct{}), make(chan struct{})
@@ -177,7 +177,7 @@ func TestAdminPortOutlastsTrouble(t *testing.T) {
 	in.Restart()
 	in.admin = harness.Open(t, in.dsn("root:"+password))
 	in.await(t, "b|down", "SHOW SERVERS", "host", "health")
-	has(t, in.get(t, "root:"+password+"@", "/"), "200 ", `"badge down"`)
+	harness.Contains(t, in.get(t, "root:"+password+"@", "/"), "200 ", `"badge down"`)
 }
 
 func TestSwitch(t *testing.T) {
@@ -196,15 +196,15 @@ func TestSwitch(t *testing.T) {
 
 	harness.Eventually(t, func() error { _, err := harness.TryQuery(in.admin, "switch @@datasource a:1"); return err })
 	in.await(t, replica+"|primary", "SHOW SERVERS", "server", "role")
-	has(t, fmt.Sprint(harness.Query(t, conn, "SELECT @@server_id FROM items WHERE id = 0 FOR UPDATE")), fmt.Sprint(servers[1].Port))
+	harness.Contains(t, fmt.Sprint(harness.Query(t, conn, "SELECT @@server_id FROM items WHERE id = 0 FOR UPDATE")), fmt.Sprint(servers[1].Port))
 }
 
 func TestTLS(t *testing.T) {
 	certs := harness.NewCertificates(t)
 	in := start(t, harness.Options{Config: fmt.Sprintf("server = { tls_cert = %q, tls_key = %q, require_tls = true }\nadmin.https = true", certs.ServerCert, certs.ServerKey)})
-	fails(t, in.admin, "SHOW STATUS", 3159)
+	harness.Fails(t, in.admin, 3159, "SHOW STATUS")
 	trust := &tls.Config{RootCAs: certs.Pool, ServerName: "localhost"}
 	harness.Must(t, mysql.RegisterTLSConfig("admin", trust))
 	harness.Query(t, harness.Open(t, in.dsn("root:"+password)+"?tls=admin"), "SHOW STATUS")
-	has(t, fetch(t, &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}, "https://root:"+password+"@"+in.web), "200 ", "Costliest shapes")
+	harness.Contains(t, fetch(t, &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}, "https://root:"+password+"@"+in.web), "200 ", "Costliest shapes")
 }

@@ -107,11 +107,11 @@ func (b busy) errors(t *testing.T) {
 	login := b.Login(0)
 	login.User = "other"
 	conn, other := harness.Dial(t, b.Login(0)), harness.Dial(t, login)
-	fails(t, conn, codec.ErKillDenied, fmt.Sprint("KILL ", id(other)), fmt.Sprint("KILL QUERY ", id(other)))
-	fails(t, conn, codec.ErNoSuchThread, "KILL 0", "KILL NULL", fmt.Sprint("KILL ", 1<<32+uint64(id(conn))))
-	fails(t, conn, codec.ErQueryInterrupted, "KILL QUERY CONNECTION_ID()")
+	harness.Refuses(t, conn, codec.ErKillDenied, fmt.Sprint("KILL ", id(other)), fmt.Sprint("KILL QUERY ", id(other)))
+	harness.Refuses(t, conn, codec.ErNoSuchThread, "KILL 0", "KILL NULL", fmt.Sprint("KILL ", 1<<32+uint64(id(conn))))
+	harness.Refuses(t, conn, codec.ErQueryInterrupted, "KILL QUERY CONNECTION_ID()")
 	expect(t, other, "SELECT 1", "1")
-	fails(t, conn, codec.ErQueryInterrupted, "KILL CONNECTION_ID()")
+	harness.Refuses(t, conn, codec.ErQueryInterrupted, "KILL CONNECTION_ID()")
 	if _, err := conn.Exec("SELECT 1"); !errors.Is(err, wire.ErrBroken) {
 		t.Errorf("after killing itself, the connection gave %v", err)
 	}
@@ -224,7 +224,7 @@ func (b busy) statementTimeout(t *testing.T) {
 	conn := harness.Dial(t, b.AnotherProxy("server.statement_timeout = '1s'").Login(0))
 	text(t, conn, "BEGIN")
 	text(t, conn, "INSERT INTO part VALUES (200)")
-	fails(t, conn, codec.ErQueryTimeout, fmt.Sprintf(endless, 0))
+	harness.Refuses(t, conn, codec.ErQueryTimeout, fmt.Sprintf(endless, 0))
 	b.awaitRunning(t, false)
 	text(t, conn, "COMMIT")
 	expect(t, conn, "SELECT id FROM part WHERE id = 200", "200")

@@ -121,12 +121,3 @@ func expect(t *testing.T, conn *wire.Conn, sql, want string, args ...any) {
 		t.Errorf("%s\n got: %s\nwant: %s", sql, got, want)
 	}
 }
-
-func fails(t *testing.T, conn *wire.Conn, code uint16, statements ...string) {
-	t.Helper()
-	for _, sql := range statements {
-		if _, err := conn.Exec(sql); codec.ErrorCode(err) != code {
-			t.Errorf("%s: got %v, want error %d", sql, err, code)
-		}
-	}
-}

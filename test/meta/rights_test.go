@@ -15,7 +15,7 @@ func (s *site) rights(t *testing.T) {
 	expect(t, clerk, "SELECT id FROM customers WHERE id = 1", "1")
 	text(t, clerk, "UPDATE settings SET name = name")
 	expect(t, clerk, "SHOW GRANTS", "GRANT USAGE ON *.* TO `clerk`@`%`|GRANT SELECT ON `shop`.`customers` TO `clerk`@`%`|GRANT SELECT, UPDATE ON `shop`.`settings` TO `clerk`@`%`")
-	fails(t, clerk, codec.ErTableAccessDenied,
+	harness.Refuses(t, clerk, codec.ErTableAccessDenied,
 		"SELECT * FROM orders", "SELECT * FROM customers c JOIN orders o ON o.customer_id = c.id WHERE c.id = 1",
 		"SELECT (SELECT MAX(id) FROM books) FROM settings", "SELECT id FROM customers UNION SELECT id FROM books", "SELECT * FROM shelved",
 		"WITH b AS (SELECT * FROM books) SELECT * FROM b", "UPDATE settings SET name = (SELECT MAX(id) FROM books)",
@@ -25,24 +25,24 @@ func (s *site) rights(t *testing.T) {
 		"SHOW COLUMNS FROM orders", "SHOW INDEX FROM orders", "SHOW CREATE TABLE orders", "SHOW CREATE VIEW shelved",
 		"DROP TABLE settings", "TRUNCATE customers", "CREATE TABLE copy LIKE books", "ALTER TABLE customers ADD x INT", "LOCK TABLES orders READ")
 	const erProcAccessDenied, erTriggerDoesNotExist = 1370, 1360
-	fails(t, clerk, erProcAccessDenied, "CALL tidy(1)", "SELECT twice(1)", "SHOW TABLES WHERE twice(1)")
-	fails(t, clerk, codec.ErSPDoesNotExist, "SHOW CREATE PROCEDURE tidy")
-	fails(t, clerk, erTriggerDoesNotExist, "SHOW CREATE TRIGGER stamp")
+	harness.Refuses(t, clerk, erProcAccessDenied, "CALL tidy(1)", "SELECT twice(1)", "SHOW TABLES WHERE twice(1)")
+	harness.Refuses(t, clerk, codec.ErSPDoesNotExist, "SHOW CREATE PROCEDURE tidy")
+	harness.Refuses(t, clerk, erTriggerDoesNotExist, "SHOW CREATE TRIGGER stamp")
 	if _, err := clerk.Prepare("SELECT * FROM orders WHERE id = ?"); codec.ErrorCode(err) != codec.ErTableAccessDenied {
 		t.Errorf("preparing gave %v", err)
 	}
 
 	intern := s.as(t, "intern")
 	expect(t, intern, "SHOW TABLES WHERE Tables_in_shop IN ('accounts', 'books')", "books")
-	fails(t, intern, codec.ErTableAccessDenied, "SELECT * FROM accounts", "SELECT * FROM ACCOUNTS", "DESCRIBE accounts")
+	harness.Refuses(t, intern, codec.ErTableAccessDenied, "SELECT * FROM accounts", "SELECT * FROM ACCOUNTS", "DESCRIBE accounts")
 
 	reader := s.as(t, "reader")
 	expect(t, reader, "SELECT id FROM orders WHERE id = 0", "")
 	expect(t, reader, "SHOW GRANTS FOR CURRENT_USER()", "GRANT USAGE ON *.* TO `reader`@`%`|GRANT SELECT ON `shop`.* TO `reader`@`%`")
-	fails(t, reader, codec.ErTableAccessDenied, "INSERT INTO Shelves (id) VALUES (1)", "REPLACE INTO customers (id, name) VALUES (1, 'x')",
+	harness.Refuses(t, reader, codec.ErTableAccessDenied, "INSERT INTO Shelves (id) VALUES (1)", "REPLACE INTO customers (id, name) VALUES (1, 'x')",
 		"UPDATE products SET stock = 0", "DELETE FROM events", "TRUNCATE events", "DROP TABLE books", "CREATE TABLE more (id INT)",
 		"CREATE VIEW more AS SELECT 1", "RENAME TABLE books TO more", "CREATE INDEX more ON books (shelf)")
-	fails(t, reader, erProcAccessDenied, "CALL tidy(1)")
+	harness.Refuses(t, reader, erProcAccessDenied, "CALL tidy(1)")
 }
 
 // namingATable are statements of every kind that can name a table.
@@ -135,6 +135,6 @@ func (s *site) logins(t *testing.T) {
 		t.Errorf("a third login gave %v", err)
 	}
 	harness.Must(t, first.ChangeUser("clerk", "app", "shop"))
-	fails(t, first, codec.ErTableAccessDenied, "SELECT * FROM orders")
+	harness.Refuses(t, first, codec.ErTableAccessDenied, "SELECT * FROM orders")
 	expect(t, s.as(t, "near"), "SELECT CURRENT_USER()", "near@%")
 }

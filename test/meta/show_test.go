@@ -255,7 +255,7 @@ func (s *site) nothingHiddenShows(t *testing.T) {
 		}
 	}
 	expect(t, s.as(t, "app"), "SELECT file_name FROM information_schema.files UNION SELECT histogram FROM information_schema.column_statistics", "")
-	fails(t, s.as(t, "app"), codec.ErNotSupportedYet, "SELECT * FROM information_schema.INNODB_TRX", "SELECT * FROM information_schema.USER_PRIVILEGES")
+	harness.Refuses(t, s.as(t, "app"), codec.ErNotSupportedYet, "SELECT * FROM information_schema.INNODB_TRX", "SELECT * FROM information_schema.USER_PRIVILEGES")
 }
 
 func (s *site) severalDatabases(t *testing.T) {
@@ -267,13 +267,13 @@ func (s *site) severalDatabases(t *testing.T) {
 	expect(t, conn, "SELECT table_schema FROM information_schema.tables WHERE table_schema IN ('attic', 'shop') AND table_name IN ('attic_notes', 'books') ORDER BY 1", "attic|shop")
 	expect(t, conn, `SELECT t.table_schema, column_name FROM information_schema.tables t
 		JOIN information_schema.columns c ON c.table_schema = t.table_schema AND c.table_name = t.table_name WHERE t.table_schema = ?`, "blog id", "blog")
-	fails(t, conn, codec.ErNotSupportedYet, "SELECT COUNT(*) FROM information_schema.tables",
+	harness.Refuses(t, conn, codec.ErNotSupportedYet, "SELECT COUNT(*) FROM information_schema.tables",
 		"SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = 'blog' OR table_name = 'books'",
 		"SELECT COUNT(*) FROM information_schema.tables, settings WHERE table_schema = 'blog'",
 		"SELECT COUNT(*) FROM information_schema.tables, customers WHERE table_schema = 'shop'")
 
 	nowhere := harness.Dial(t, s.login("wide", ""))
-	fails(t, nowhere, codec.ErNoDB, "SHOW TABLES", "DESCRIBE books")
+	harness.Refuses(t, nowhere, codec.ErNoDB, "SHOW TABLES", "DESCRIBE books")
 	expect(t, nowhere, "SHOW TABLES FROM attic", "attic_notes")
 	expect(t, harness.Dial(t, s.login("owner", "information_schema")), "SELECT table_name FROM tables WHERE table_schema <> DATABASE()", "vault_notes")
 }
@@ -304,7 +304,7 @@ func (s *site) variablesAndStatus(t *testing.T) {
 	expect(t, conn, "SHOW VARIABLES LIKE 'version'", "version "+text(t, conn, "SELECT VERSION()"))
 	expect(t, conn, "SHOW VARIABLES LIKE 'transaction_isolation'", "transaction_isolation REPEATABLE-READ")
 	expect(t, conn, "SHOW STATUS WHERE Variable_name = 'Threads_connected' AND Value = 0", "")
-	fails(t, conn, codec.ErNotSupportedYet, "SHOW VARIABLES WHERE twice(1)", "SHOW STATUS WHERE LOAD_FILE('x')", "SHOW TABLES WHERE LOAD_FILE('x')",
+	harness.Refuses(t, conn, codec.ErNotSupportedYet, "SHOW VARIABLES WHERE twice(1)", "SHOW STATUS WHERE LOAD_FILE('x')", "SHOW TABLES WHERE LOAD_FILE('x')",
 		"SHOW COLUMNS FROM books WHERE GET_LOCK('x', 0)", "SHOW COLLATION WHERE @a := 1")
 	statistics, err := conn.Command(codec.ComStatistics, "")
 	if harness.Must(t, err); !strings.HasPrefix(string(statistics.Info), "Uptime: ") {
@@ -360,8 +360,8 @@ func (s *site) explain(t *testing.T) {
 	if plan := text(t, conn, "EXPLAIN SELECT * FROM customers WHERE id = ?", 6); !strings.Contains(plan, "const PRIMARY") {
 		t.Errorf("the prepared plan is %s", plan)
 	}
-	fails(t, conn, codec.ErNotSupportedYet, analyze+join, analyze+"DELETE FROM events WHERE created_at = '2024-01-01'", "EXPLAIN SHARDS DROP TABLE events")
-	fails(t, conn, codec.ErNoSuchTable, "EXPLAIN SELECT * FROM customers, nothing", "EXPLAIN SHARDS SELECT * FROM customers, nothing")
+	harness.Refuses(t, conn, codec.ErNotSupportedYet, analyze+join, analyze+"DELETE FROM events WHERE created_at = '2024-01-01'", "EXPLAIN SHARDS DROP TABLE events")
+	harness.Refuses(t, conn, codec.ErNoSuchTable, "EXPLAIN SELECT * FROM customers, nothing", "EXPLAIN SHARDS SELECT * FROM customers, nothing")
 	expect(t, conn, "SELECT COUNT(*) FROM events", before)
 	expect(t, conn, "SELECT id FROM customers WHERE id = 9001", "")
 }

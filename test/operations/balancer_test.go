@@ -210,14 +210,14 @@ func TestProxyProtocol(t *testing.T) {
 			for _, source := range []string{"192.0.2.7:4000", "[2001:db8::7]:4000"} {
 				conn, err := open(trusting.Proxy, "remote", header(version, source))
 				harness.Must(t, err)
-				expect(t, conn, "SELECT host FROM information_schema.processlist WHERE id = CONNECTION_ID()", source)
+				harness.Gives(t, conn, "SELECT host FROM information_schema.processlist WHERE id = CONNECTION_ID()", source)
 				conn.Close()
 			}
 			if _, err := open(trusting.Proxy, "remote", header(version, "198.51.100.9:4000")); codec.ErrorCode(err) != codec.ErAccessDenied {
 				t.Errorf("from outside the user's networks: %v", err)
 			}
 		}
-		contains(t, trusting.Log(), "client=198.51.100.9:4000")
+		harness.Contains(t, trusting.Log(), "client=198.51.100.9:4000")
 	})
 	t.Run("a header is required of trusted senders, and believed of no other", func(t *testing.T) {
 		for _, bad := range []string{"GET / HTTP/1.1\r\n\r\n", "PROXY TCP4 nonsense\r\n"} {

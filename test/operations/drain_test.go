@@ -21,7 +21,7 @@ func awaitFarewell(t *testing.T, conn *wire.Conn) {
 	t.Helper()
 	payload, _, err := conn.ReadPacket()
 	harness.Must(t, err)
-	contains(t, string(payload), "Server shutdown in progress")
+	harness.Contains(t, string(payload), "Server shutdown in progress")
 }
 
 func TestDrain(t *testing.T) {
@@ -45,7 +45,7 @@ func TestDrain(t *testing.T) {
 		run(t, writer, "INSERT INTO items VALUES (2)", "COMMIT")
 		awaitFarewell(t, writer)
 		run(t, scratch, "INSERT INTO scratch VALUES (1)", "DROP TEMPORARY TABLE scratch")
-		expect(t, locker, "SELECT RELEASE_LOCK('drain')", "1")
+		harness.Gives(t, locker, "SELECT RELEASE_LOCK('drain')", "1")
 		if results, err := waiter.Read(); err != nil || results[0].Cell(0, 0) != "2" {
 			t.Errorf("the running statement ended with %v, %v", results, err)
 		}
@@ -78,7 +78,7 @@ func TestDrain(t *testing.T) {
 			}
 			return nil
 		})
-		expect(t, dial(t, c.Proxy, "app"), "SELECT GROUP_CONCAT(id ORDER BY id) FROM items", "1,2")
+		harness.Gives(t, dial(t, c.Proxy, "app"), "SELECT GROUP_CONCAT(id ORDER BY id) FROM items", "1,2")
 		harness.Must(t, c.Terminate(30*time.Second))
 	})
 	t.Run("systemd passes the socket and hears the state", func(t *testing.T) {
@@ -93,7 +93,7 @@ func TestDrain(t *testing.T) {
 			harness.Must(t, manager.SetReadDeadline(time.Now().Add(30*time.Second)))
 			n, err := manager.Read(message)
 			harness.Must(t, err)
-			contains(t, string(message[:n]), want)
+			harness.Contains(t, string(message[:n]), want)
 		}
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		harness.Must(t, err)
@@ -108,7 +108,7 @@ func TestDrain(t *testing.T) {
 		defer process.Kill()
 		conn, err := wire.Dial(login(listener.Addr().String(), "app"))
 		harness.Must(t, err)
-		expect(t, conn, "SELECT COUNT(*) FROM items", "2")
+		harness.Gives(t, conn, "SELECT COUNT(*) FROM items", "2")
 		conn.Close()
 		hear("READY=1")
 		harness.Must(t, process.Terminate(30*time.Second))

@@ -22,7 +22,7 @@ func TestKillThroughAnotherInstance(t *testing.T) {
 			if other := killer.Greeting.ConnectionID; id>>21 == other>>21 || max(id, other) >= 1<<30 {
 				t.Fatalf("the ids are %d and %d, which should have leased prefixes that differ", id, other)
 			}
-			fails(t, killer, "KILL 12345", codec.ErNoSuchThread)
+			harness.Refuses(t, killer, codec.ErNoSuchThread, "KILL 12345")
 			if tables := harness.Query(t, c.Shards[0].DB, "SHOW TABLES FROM "+pooled); name == "pooled" && len(tables) > 0 {
 				t.Errorf("a database that is only pooled has been given %v", tables)
 			}
@@ -30,12 +30,12 @@ func TestKillThroughAnotherInstance(t *testing.T) {
 
 			harness.Must(t, victim.Send(wire.QueryPayload("SELECT SLEEP(60) AS "+name+"_victim")))
 			awaitStatement(t, c, name+"_victim")
-			fails(t, stranger, fmt.Sprint("KILL ", id), codec.ErKillDenied)
+			harness.Refuses(t, stranger, codec.ErKillDenied, fmt.Sprint("KILL ", id))
 			run(t, killer, fmt.Sprint("KILL QUERY ", id))
 			if results, err := victim.Read(); codec.ErrorCode(err) != codec.ErQueryInterrupted && (err != nil || results[0].Cell(0, 0) != "1") {
 				t.Fatalf("the sleep ended with %v, %v", results, err)
 			}
-			expect(t, victim, "SELECT 7", "7")
+			harness.Gives(t, victim, "SELECT 7", "7")
 			run(t, killer, fmt.Sprint("KILL ", id))
 			if _, err := victim.Query("SELECT 1"); !errors.Is(err, wire.ErrBroken) {
 				t.Errorf("after KILL: %v", err)

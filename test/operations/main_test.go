@@ -4,11 +4,9 @@ package operations
 import (
 	"fmt"
 	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/test/harness"
 	"github.com/caracal-proxy/caracal/test/wire"
 )
@@ -38,29 +36,6 @@ func run(t *testing.T, conn *wire.Conn, statements ...string) {
 	}
 }
 
-func expect(t *testing.T, conn *wire.Conn, sql, want string) {
-	t.Helper()
-	if got, err := conn.Value(sql); err != nil || got != want {
-		t.Fatalf("%.100s: got %q and error %v, want %q", sql, got, err, want)
-	}
-}
-
-func fails(t *testing.T, conn *wire.Conn, sql string, code uint16) {
-	t.Helper()
-	if _, err := conn.Query(sql); codec.ErrorCode(err) != code {
-		t.Fatalf("%.100s: got %v, want error %d", sql, err, code)
-	}
-}
-
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Fatalf("%q is missing from: %s", want, text)
-		}
-	}
-}
-
 var verdict = regexp.MustCompile(`msg=(reloaded|"reload refused).*\n`)
 
 // hangUp sends SIGHUP, and returns what the proxy logs up to its verdict.
@@ -81,14 +56,14 @@ func hangUp(t *testing.T, p *harness.Proxy) (log string) {
 func reload(t *testing.T, p *harness.Proxy, documents ...string) {
 	t.Helper()
 	harness.Must(t, p.Configure(documents...))
-	contains(t, hangUp(t, p), "msg=reloaded")
+	harness.Contains(t, hangUp(t, p), "msg=reloaded")
 }
 
 // refusal is reload for a change that must be refused.
 func refusal(t *testing.T, p *harness.Proxy, document string, reasons ...string) {
 	t.Helper()
 	harness.Must(t, p.Configure(document))
-	contains(t, hangUp(t, p), append(reasons, "reload refused")...)
+	harness.Contains(t, hangUp(t, p), append(reasons, "reload refused")...)
 }
 
 // awaitStatement waits until the first server runs a statement with the given text.

@@ -50,8 +50,8 @@ func TestOverload(t *testing.T) {
 		harness.Must(t, held.SendLongData(0, []byte(bulk[:limit/4])))
 		harness.Must(t, held.SendLongData(0, []byte(bulk[:limit/4])))
 		run(t, hog, "DO 0")
-		fails(t, conn, large, codec.ErOutOfResources)
-		expect(t, conn, "SELECT 7", "7")
+		harness.Refuses(t, conn, codec.ErOutOfResources, large)
+		harness.Gives(t, conn, "SELECT 7", "7")
 
 		own, err := conn.Prepare("SELECT LENGTH(?)")
 		harness.Must(t, err)
@@ -103,8 +103,8 @@ func TestOverload(t *testing.T) {
 		run(t, conn, "CREATE TABLE notes (n INT)")
 		holder := dial(t, c.Proxy, "app")
 		run(t, holder, "BEGIN", "INSERT INTO notes VALUES (1)")
-		fails(t, conn, "SELECT n FROM notes", codec.ErConCount)
+		harness.Refuses(t, conn, codec.ErConCount, "SELECT n FROM notes")
 		run(t, holder, "COMMIT")
-		expect(t, conn, "SELECT n FROM notes", "1")
+		harness.Gives(t, conn, "SELECT n FROM notes", "1")
 	})
 }

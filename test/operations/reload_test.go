@@ -24,20 +24,20 @@ func TestReload(t *testing.T) {
 
 	t.Run("a bad file changes nothing", func(t *testing.T) {
 		harness.Must(t, os.WriteFile(c.ConfigPath, []byte("[server"), 0o600))
-		contains(t, hangUp(t, c.Proxy), "reload refused", "not valid TOML")
+		harness.Contains(t, hangUp(t, c.Proxy), "reload refused", "not valid TOML")
 		refusal(t, c.Proxy, "users.app.password = \"new\"\nserver.max_client = 1", "max_client", "unknown key")
 		refusal(t, c.Proxy, "users.app.password = \"new\"\nhosts.b.password = \"wrong\"", "hosts.b", "old settings")
-		expect(t, dial(t, c.Proxy, "app"), "SELECT COUNT(*) FROM items", "4")
+		harness.Gives(t, dial(t, c.Proxy, "app"), "SELECT COUNT(*) FROM items", "4")
 	})
 	t.Run("named locks do not move", func(t *testing.T) {
-		expect(t, app, "SELECT GET_LOCK('"+c.Shards[0].Name+"', 0)", "1")
+		harness.Gives(t, app, "SELECT GET_LOCK('"+c.Shards[0].Name+"', 0)", "1")
 		refusal(t, c.Proxy, fmt.Sprintf(`databases.archive.shards = ["b/%s"]`, harness.NewDatabase(t, c.Servers[1])), "named locks would move")
 		run(t, app, "DO RELEASE_ALL_LOCKS()")
 	})
 	t.Run("keys that need a restart are named", func(t *testing.T) {
 		harness.Must(t, c.Configure("[server]\nloops = 1\nlisten = \"127.0.0.1:1\"\nmax_packet = \"1MiB\""))
-		contains(t, hangUp(t, c.Proxy), "msg=reloaded", "server.listen, server.loops")
-		expect(t, app, "SELECT @@max_allowed_packet", "1048576")
+		harness.Contains(t, hangUp(t, c.Proxy), "msg=reloaded", "server.listen, server.loops")
+		harness.Gives(t, app, "SELECT @@max_allowed_packet", "1048576")
 	})
 	t.Run("rights change at the next statement", func(t *testing.T) {
 		const clerk = "[users.clerk]\npassword = \"clerk\"\ndatabases = [\"shop\"]\n"
@@ -50,21 +50,21 @@ func TestReload(t *testing.T) {
 		if _, err := insert.Exec(11); codec.ErrorCode(err) != codec.ErTableAccessDenied {
 			t.Errorf("a prepared INSERT without the right: %v", err)
 		}
-		expect(t, conn, "SELECT COUNT(*) FROM items", "5")
+		harness.Gives(t, conn, "SELECT COUNT(*) FROM items", "5")
 		reload(t, c.Proxy)
-		fails(t, conn, "COMMIT", codec.ErAccessDenied)
-		expect(t, app, "SELECT COUNT(*) FROM items", "4")
+		harness.Refuses(t, conn, codec.ErAccessDenied, "COMMIT")
+		harness.Gives(t, app, "SELECT COUNT(*) FROM items", "4")
 	})
 	t.Run("what a session holds outlasts its pool", func(t *testing.T) {
 		writer, scratch := dial(t, c.Proxy, "app"), dial(t, c.Proxy, "app")
 		run(t, scratch, "SET @n = 5", "CREATE TEMPORARY TABLE scratch (n INT)", "INSERT INTO scratch VALUES (@n)")
 		run(t, writer, "BEGIN", "INSERT INTO items VALUES (20)")
 		reload(t, c.Proxy, "hosts.b.max_connections = 7")
-		expect(t, scratch, "SELECT n FROM scratch", "5")
+		harness.Gives(t, scratch, "SELECT n FROM scratch", "5")
 		reload(t, c.Proxy, "hosts.a.max_connections = 7")
-		expect(t, scratch, "SELECT n + @n FROM scratch", "10")
+		harness.Gives(t, scratch, "SELECT n + @n FROM scratch", "10")
 		run(t, writer, "INSERT INTO items VALUES (22)", "COMMIT")
-		expect(t, writer, "SELECT COUNT(*) FROM items WHERE id >= 20", "2")
+		harness.Gives(t, writer, "SELECT COUNT(*) FROM items WHERE id >= 20", "2")
 	})
 	t.Run("unchanged pools stay, and replaced ones close", func(t *testing.T) {
 		other := harness.NewDatabase(t, c.Servers[0])
@@ -143,15 +143,15 @@ func TestLayoutChanges(t *testing.T) {
 		text, err := os.ReadFile(c.ConfigPath)
 		harness.Must(t, err)
 		harness.Must(t, os.WriteFile(c.ConfigPath, []byte(strings.Replace(string(text), "tables.ranged]", "tables.renamed]", 1)), 0o600))
-		contains(t, hangUp(t, c.Proxy), "reload refused", "ranged has rows", "unlisted")
-		expect(t, app, "SELECT n FROM items WHERE id = 3", "3")
+		harness.Contains(t, hangUp(t, c.Proxy), "reload refused", "ranged has rows", "unlisted")
+		harness.Gives(t, app, "SELECT n FROM items WHERE id = 3", "3")
 	})
 	t.Run("an instance with the old file stops using the table", func(t *testing.T) {
 		old := dial(t, c.AnotherProxy(""), "app")
-		expect(t, old, "SELECT COUNT(*) FROM vacant", "0")
+		harness.Gives(t, old, "SELECT COUNT(*) FROM vacant", "0")
 		reload(t, c.Proxy, `databases.shop.tables.vacant.rule = "hash"`)
-		fails(t, old, "INSERT INTO vacant VALUES (1, 1)", codec.ErNotSupportedYet)
-		expect(t, old, "SELECT n FROM items WHERE id = 3", "3")
+		harness.Refuses(t, old, codec.ErNotSupportedYet, "INSERT INTO vacant VALUES (1, 1)")
+		harness.Gives(t, old, "SELECT n FROM items WHERE id = 3", "3")
 		run(t, app, "INSERT INTO vacant VALUES (1, 1)", "DELETE FROM vacant")
 		reload(t, c.Proxy)
 		run(t, old, "INSERT INTO vacant VALUES (1, 1)")
@@ -161,12 +161,12 @@ func TestLayoutChanges(t *testing.T) {
 		before := fmt.Sprint(harness.Query(t, c.Shards[0].DB, record))
 		harness.Must(t, c.Configure(rehashed))
 		out, _ := exec.Command(harness.Binary(t), "serve", "--confirm-layout", "--config", c.ConfigPath).CombinedOutput() // it fails
-		contains(t, string(out), "free the address")
-		contains(t, fmt.Sprint(harness.Query(t, c.Shards[0].DB, record)), before)
+		harness.Contains(t, string(out), "free the address")
+		harness.Contains(t, fmt.Sprint(harness.Query(t, c.Shards[0].DB, record)), before)
 	})
 	t.Run("a restart needs confirmation", func(t *testing.T) {
 		harness.Must(t, errors.Join(c.Terminate(time.Minute), c.Configure(rehashed)))
-		contains(t, fmt.Sprint(c.Proxy.Proxy.Restart()), "strand", "--confirm-layout")
+		harness.Contains(t, fmt.Sprint(c.Proxy.Proxy.Restart()), "strand", "--confirm-layout")
 		harness.Must(t, c.Proxy.Proxy.Restart("--confirm-layout"))
 		run(t, dial(t, c.Proxy, "app"), "SELECT * FROM items")
 		harness.Must(t, c.Terminate(time.Minute))
@@ -176,15 +176,15 @@ func TestLayoutChanges(t *testing.T) {
 		closed, err := sandbox.FreePort()
 		harness.Must(t, err)
 		conn := dial(t, c.AnotherProxy(fmt.Sprintf("hosts.b.servers = [%q]", sandbox.Loopback(closed))), "app")
-		fails(t, conn, "INSERT INTO items VALUES (4, 4)", codec.ErNotSupportedYet)
-		expect(t, conn, "SELECT n FROM plain", "3")
+		harness.Refuses(t, conn, codec.ErNotSupportedYet, "INSERT INTO items VALUES (4, 4)")
+		harness.Gives(t, conn, "SELECT n FROM plain", "3")
 	})
 	t.Run("a pooled database is not sharded by accident", func(t *testing.T) {
 		first, second := harness.NewDatabase(t, c.Servers[0]), harness.NewDatabase(t, c.Servers[0])
 		p := harness.StartProxy(t, sandbox.HostTOML("a", c.Servers[0].Addr), sandbox.DatabaseTOML(harness.Database, []string{"a/" + first}, ""))
 		run(t, dial(t, p, "app"), "CREATE TABLE items (id INT PRIMARY KEY)", "INSERT INTO items VALUES (1)")
 		refusal(t, p, sandbox.DatabaseTOML(harness.Database, []string{"a/" + first, "a/" + second}, items), "strand")
-		contains(t, fmt.Sprint(p.Proxy.Restart()), "strand")
+		harness.Contains(t, fmt.Sprint(p.Proxy.Restart()), "strand")
 	})
 }
 
@@ -203,8 +203,8 @@ func TestShardsMayMoveWithTheirRecord(t *testing.T) {
 	moved := harness.NewDatabase(t, c.Servers[0])
 	harness.Exec(t, c.Shards[3].DB, fmt.Sprintf("RENAME TABLE items TO %s.items, _caracal_layout_v1 TO %[1]s._caracal_layout_v1", moved))
 	reload(t, c.Proxy, renamed(moved))
-	expect(t, app, "SELECT SUM(id) FROM items", "10")
-	fails(t, old, "INSERT INTO items VALUES (11)", codec.ErNotSupportedYet)
+	harness.Gives(t, app, "SELECT SUM(id) FROM items", "10")
+	harness.Refuses(t, old, codec.ErNotSupportedYet, "INSERT INTO items VALUES (11)")
 }
 
 func TestRestartWithoutAHost(t *testing.T) {
@@ -220,7 +220,7 @@ func TestRestartWithoutAHost(t *testing.T) {
 	harness.Must(t, err)
 	fewer := strings.NewReplacer("hosts.b", "hosts.c", `, "b`+third+`"`, "", "b"+second, "c"+second).Replace(string(text))
 	harness.Must(t, errors.Join(p.Terminate(time.Minute), os.WriteFile(p.ConfigPath, []byte(fewer), 0o600)))
-	contains(t, fmt.Sprint(p.Proxy.Restart()), "items has rows in b"+third)
+	harness.Contains(t, fmt.Sprint(p.Proxy.Restart()), "items has rows in b"+third)
 	harness.Must(t, server.Exec("DELETE FROM "+third[1:]+".items"))
 	harness.Must(t, p.Proxy.Restart())
 	run(t, dial(t, p, "app"), "INSERT INTO items VALUES (2)")

@@ -55,9 +55,9 @@ func TestRun(t *testing.T) {
 	pasted := regexp.MustCompile(`(?m)^  \S.*$`).FindAllString(welcome, -1)
 	answers := run(t, dir, append(strings.Fields(pasted[0]), "-e", strings.Join(pasted[1:], "\n"))...)
 	for _, want := range []string{"Fynbos Flowers", "b/shop_2", "ZA\t4\t500.50"} {
-		contains(t, answers, want)
+		harness.Contains(t, answers, want)
 	}
-	contains(t, run(t, dir, "bin/caracal", "check"), "faults: 0, warnings: 0")
+	harness.Contains(t, run(t, dir, "bin/caracal", "check"), "faults: 0, warnings: 0")
 
 	ctrlC()
 	for _, port := range ports {

@@ -37,16 +37,9 @@ func run(t *testing.T, dir string, argv ...string) string {
 	return string(out)
 }
 
-func contains(t *testing.T, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Errorf("no %q in\n%s", part, text)
-	}
-}
-
 func serves(t *testing.T, binary string) {
 	t.Helper()
-	contains(t, run(t, "/", binary, "version"), "caracal "+version+" ")
+	harness.Contains(t, run(t, "/", binary, "version"), "caracal "+version+" ")
 	server := harness.HostA(t)
 	shards := []string{"a/" + harness.NewDatabase(t, server), "a/" + harness.NewDatabase(t, server)}
 	proxy, err := sandbox.StartProxy(binary, sandbox.HostTOML("a", server.Addr), sandbox.DatabaseTOML("shop", shards, `t = { key = "id", rule = "mod" }`))
@@ -54,7 +47,7 @@ func serves(t *testing.T, binary string) {
 	defer proxy.Stop()
 	db := harness.Open(t, sandbox.DSN(proxy.Addr, "shop"))
 	harness.Exec(t, db, "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
-	contains(t, fmt.Sprint(harness.Query(t, db, "SELECT SUM(id) FROM t")), "[[3]]")
+	harness.Contains(t, fmt.Sprint(harness.Query(t, db, "SELECT SUM(id) FROM t")), "[[3]]")
 }
 
 func TestDist(t *testing.T) {
@@ -76,9 +69,9 @@ func TestDist(t *testing.T) {
 	serves(t, filepath.Join(root, "usr/bin/caracal"))
 	_, err := config.Load(filepath.Join(root, "usr/share/doc/caracal/examples/config.toml"))
 	harness.Must(t, err)
-	contains(t, run(t, root, "cat", "usr/share/doc/caracal/copyright"), "Apache License")
-	contains(t, run(t, root, "cat", "lib/systemd/system/caracal.service"), "ExecStart=/usr/bin/caracal serve")
-	contains(t, run(t, root, "bash", "-c", ". usr/share/bash-completion/completions/caracal && complete -p caracal"), "caracal")
+	harness.Contains(t, run(t, root, "cat", "usr/share/doc/caracal/copyright"), "Apache License")
+	harness.Contains(t, run(t, root, "cat", "lib/systemd/system/caracal.service"), "ExecStart=/usr/bin/caracal serve")
+	harness.Contains(t, run(t, root, "bash", "-c", ". usr/share/bash-completion/completions/caracal && complete -p caracal"), "caracal")
 }
 
 func TestInstall(t *testing.T) {

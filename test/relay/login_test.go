@@ -86,7 +86,7 @@ func TestChangeUserStartsOver(t *testing.T) {
 	conn := harness.Dial(t, c.Login(0))
 	st, err := conn.Prepare("SELECT 1")
 	harness.Must(t, err)
-	exec(t, conn, "BEGIN", "UPDATE item SET v = -1 WHERE id = 1")
+	harness.Run(t, conn, "BEGIN", "UPDATE item SET v = -1 WHERE id = 1")
 	harness.Must(t, conn.ChangeUser("other", "secret", harness.Database))
 	if got := value(t, conn, "SELECT CONCAT(v, CURRENT_USER()) FROM item WHERE id = 1"); got != "10other@%" {
 		t.Errorf("got %s", got)

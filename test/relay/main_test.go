@@ -12,15 +12,6 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func exec(t testing.TB, conn *wire.Conn, statements ...string) {
-	t.Helper()
-	for _, sql := range statements {
-		if _, err := conn.Exec(sql); err != nil {
-			t.Fatalf("%s: %v", sql, err)
-		}
-	}
-}
-
 func value(t testing.TB, conn *wire.Conn, sql string) string {
 	t.Helper()
 	v, err := conn.Value(sql)

@@ -18,7 +18,7 @@ import (
 // backendID returns the server's id of the connection that a statement runs on, as a trigger records it.
 func backendID(t *testing.T, c *harness.Cluster, conn *wire.Conn) string {
 	t.Helper()
-	exec(t, conn, "UPDATE item SET v = v + 1 WHERE id = 0")
+	harness.Run(t, conn, "UPDATE item SET v = v + 1 WHERE id = 0")
 	return harness.Query(t, c.Shards[0].DB, "SELECT note FROM item WHERE id = 0")[0][0]
 }
 
@@ -82,7 +82,7 @@ func TestWaitForAFullPoolIsBounded(t *testing.T) {
 	c := itemCluster(t, harness.Options{Config: "server.loops = 1\n" +
 		"hosts.a = { min_connections = 1, max_connections = 1, max_waiting = 1, pool_timeout = '1s' }"})
 	holder, a, b := harness.Dial(t, c.Login(0)), harness.Dial(t, c.Login(0)), harness.Dial(t, c.Login(0))
-	exec(t, holder, "BEGIN", "UPDATE item SET v = 0 WHERE id = 1")
+	harness.Run(t, holder, "BEGIN", "UPDATE item SET v = 0 WHERE id = 1")
 	var messages string
 	for _, conn := range []*wire.Conn{a, b} {
 		harness.Must(t, conn.Send(wire.QueryPayload("SELECT v FROM item WHERE id = 2")))
@@ -97,8 +97,8 @@ func TestWaitForAFullPoolIsBounded(t *testing.T) {
 	if !strings.Contains(messages, "max_waiting") || !strings.Contains(messages, "came free") {
 		t.Errorf("want one refused at once and one timed out: %s", messages)
 	}
-	exec(t, holder, "COMMIT")
-	exec(t, a, "SELECT v FROM item WHERE id = 2")
+	harness.Run(t, holder, "COMMIT")
+	harness.Run(t, a, "SELECT v FROM item WHERE id = 2")
 }
 
 func TestLoopsShareFewConnections(t *testing.T) {
@@ -134,7 +134,7 @@ func TestVanishingClientsLeakNothing(t *testing.T) {
 		{"SELECT REPEAT('x', 1000000) AS vanishing FROM item a, item b, item c WHERE a.id = 1 AND b.id IN (1, 5, 9, 13, 17, 21, 25) AND c.id IN (1, 5, 9, 13, 17, 21, 25)"},
 	} {
 		conn := harness.Dial(t, c.Login(0))
-		exec(t, conn, statements[:len(statements)-1]...)
+		harness.Run(t, conn, statements[:len(statements)-1]...)
 		harness.Must(t, conn.Send(wire.QueryPayload(statements[len(statements)-1])))
 		awaitValue(t, direct, running("vanishing"), "1")
 		conn.Abort()
@@ -142,7 +142,7 @@ func TestVanishingClientsLeakNothing(t *testing.T) {
 		awaitValue(t, direct, "SELECT v FROM item WHERE id = 1 FOR UPDATE", "10")
 	}
 	for range 3 { // every place in the pool is free again
-		exec(t, harness.Dial(t, c.Login(0)), "BEGIN", "SELECT v FROM item WHERE id = 1")
+		harness.Run(t, harness.Dial(t, c.Login(0)), "BEGIN", "SELECT v FROM item WHERE id = 1")
 	}
 	harness.Eventually(t, func() error {
 		const kept = 3 + 3 + 8 // clients, the pool, and the proxy's own
@@ -156,7 +156,7 @@ func TestVanishingClientsLeakNothing(t *testing.T) {
 func TestWriteOfAClientThatDoesNotWaitIsKept(t *testing.T) {
 	c := itemCluster(t, harness.Options{})
 	conn := harness.Dial(t, c.Login(0))
-	exec(t, conn, "UPDATE item SET v = 1 WHERE id = 1")
+	harness.Run(t, conn, "UPDATE item SET v = 1 WHERE id = 1")
 	harness.Must(t, conn.Send(wire.QueryPayload("UPDATE item SET v = 2 WHERE id = 1"), []byte{byte(codec.ComQuit)}))
 	conn.Abort()
 	awaitValue(t, c.Shards[1].DB, "SELECT v FROM item WHERE id = 1", "2")
@@ -167,7 +167,7 @@ func TestPoolRecoversFromADeadServer(t *testing.T) {
 	server := harness.NewServer(t, "--innodb-flush-log-at-trx-commit=1")
 	c := itemCluster(t, harness.Options{Servers: []*sandbox.Server{server}})
 	waiting, inside := harness.Dial(t, c.Login(0)), harness.Dial(t, c.Login(0))
-	exec(t, inside, "BEGIN", "UPDATE item SET v = -1 WHERE id = 2")
+	harness.Run(t, inside, "BEGIN", "UPDATE item SET v = -1 WHERE id = 2")
 	harness.Must(t, waiting.Send(wire.QueryPayload("UPDATE item SET v = SLEEP(600) WHERE id = 1")))
 	awaitValue(t, c.Shards[1].DB, running("SLEEP"), "1")
 	server.Kill()

@@ -68,9 +68,9 @@ func failover(t *testing.T, fault string) {
 	harness.Must(t, heir.Promote())
 	harness.Must(t, <-read)
 	work.progress()
-	expect(t, "an idle session", value(t, idle, "SELECT CONCAT(@@server_id, ' ', @kept) FROM items WHERE id = 0"), id(heir)+" 7")
-	expect(t, "an open transaction", harness.Code(exec(inside, "COMMIT")), codec.ErLockDeadlock)
-	expect(t, "its writes", value(t, inside, "SELECT SUM(n) FROM items WHERE id IN (1, 3)"), "0")
+	harness.Equal(t, "an idle session", harness.Value(t, idle, "SELECT CONCAT(@@server_id, ' ', @kept) FROM items WHERE id = 0"), id(heir)+" 7")
+	harness.Equal(t, "an open transaction", harness.Code(exec(inside, "COMMIT")), codec.ErLockDeadlock)
+	harness.Equal(t, "its writes", harness.Value(t, inside, "SELECT SUM(n) FROM items WHERE id IN (1, 3)"), "0")
 
 	// The old primary returns, writable. A new instance must not fall for it either.
 	if old.Thaw(); fault == "kill" || fault == "in doubt" {
@@ -83,8 +83,8 @@ func failover(t *testing.T, fault string) {
 	latest := 4 * work.next.Load()
 	heartbeats()
 	work.progress()
-	expect(t, "a new instance", value(t, third, onPrimary), id(heir))
-	expect(t, "rows on the old primary", value(t, old.DB(), fmt.Sprintf(from, c.Shards[0].Name, latest)), "0")
+	harness.Equal(t, "a new instance", harness.Value(t, third, onPrimary), id(heir))
+	harness.Equal(t, "rows on the old primary", harness.Value(t, old.DB(), fmt.Sprintf(from, c.Shards[0].Name, latest)), "0")
 
 	if fault == "kill" { // nor one that reaches no other server, since host b is a witness
 		harness.Eventually(t, func() error {
@@ -94,7 +94,7 @@ func failover(t *testing.T, fault string) {
 		away := harness.NewLink(t, heir.Addr)
 		away.Cut()
 		blind := c.AnotherProxy(harness.ServersTOML("a", old.Addr, away.Addr) + "hosts.a.failover_timeout = '1s'").DB()
-		expect(t, "an instance that reaches only the old primary", harness.Code(<-background(blind, onPrimary)), 1429)
+		harness.Equal(t, "an instance that reaches only the old primary", harness.Code(<-background(blind, onPrimary)), 1429)
 		away.Restore()
 		settle(t, blind, onPrimary, heir)
 	}
@@ -125,7 +125,7 @@ func TestTwoWritableServers(t *testing.T) {
 	// Without a record, neither gets writes.
 	for _, proxy := range proxies {
 		conn := proxy.Conn()
-		expect(t, "a read", value(t, conn, "SELECT COUNT(*) FROM items"), "4")
+		harness.Equal(t, "a read", harness.Value(t, conn, "SELECT COUNT(*) FROM items"), "4")
 		for _, statements := range [][]string{{write}, {"CREATE TABLE more (id INT)"}, {"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ WRITE", write}} {
 			if err := exec(conn, statements...); harness.Code(err) != codec.ErOptionPreventsStatement || !strings.Contains(err.Error(), "more than one") {
 				t.Errorf("%q: %v", statements, err)
@@ -135,7 +135,7 @@ func TestTwoWritableServers(t *testing.T) {
 	}
 	report, _ := process.Command(harness.Binary(t), "check", "--config", proxies[0].ConfigPath).CombinedOutput() // it fails
 	for _, finding := range []string{"FAULT: host a: several servers are writable", "replication is asynchronous"} {
-		expect(t, "check reports that "+finding, strings.Contains(string(report), finding), true)
+		harness.Equal(t, "check reports that "+finding, strings.Contains(string(report), finding), true)
 	}
 	harness.Must(t, second.SetReadOnly(true))
 	for _, proxy := range proxies {
@@ -148,7 +148,7 @@ func TestTwoWritableServers(t *testing.T) {
 	harness.Must(t, second.SetReadOnly(false))
 	heartbeats()
 	db := proxies[0].DB()
-	expect(t, "the primary", value(t, db, onPrimary), id(first))
+	harness.Equal(t, "the primary", harness.Value(t, db, onPrimary), id(first))
 	harness.Must(t, second.SetReadOnly(true))
 	heartbeats()
 
@@ -157,7 +157,7 @@ func TestTwoWritableServers(t *testing.T) {
 	harness.Must(t, second.CatchUp(first))
 	harness.Must(t, second.Promote())
 	work.progress()
-	expect(t, "the primary", value(t, db, onPrimary), id(second))
+	harness.Equal(t, "the primary", harness.Value(t, db, onPrimary), id(second))
 	for failure, n := range work.stop() {
 		if failure != "transfer 1213" {
 			t.Errorf("%d failures of the kind %q", n, failure)
@@ -169,8 +169,8 @@ func TestTwoWritableServers(t *testing.T) {
 	impatient := c.AnotherProxy(both + "hosts.a.failover_timeout = '1s'").DB()
 	settle(t, impatient, onPrimary, second)
 	harness.Must(t, second.SetReadOnly(true))
-	expect(t, "a write", harness.Code(<-background(impatient, write)), codec.ErOptionPreventsStatement)
-	expect(t, "a read", value(t, db, where), id(second))
+	harness.Equal(t, "a write", harness.Code(<-background(impatient, write)), codec.ErOptionPreventsStatement)
+	harness.Equal(t, "a read", harness.Value(t, db, where), id(second))
 }
 
 func TestAutomaticFailover(t *testing.T) {
@@ -188,17 +188,17 @@ func TestAutomaticFailover(t *testing.T) {
 	create(t, db)
 	second := c.AnotherProxy("hosts.a.failover = 'follow'") // it goes by the record
 	work := startLoad(t, c.Proxy, second)
-	expect(t, "the primary", value(t, db, onPrimary), id(first))
+	harness.Equal(t, "the primary", harness.Value(t, db, onPrimary), id(first))
 
 	// A planned switch leaves the pair writable, so that it can still fail over.
 	host := ownInstance(t, c, func(*config.Host) {})
 	for _, to := range []*sandbox.Server{standby, first} {
 		harness.Must(t, host.Switch(to.Addr))
 		work.progress()
-		expect(t, "the primary", value(t, second.DB(), onPrimary), id(to))
+		harness.Equal(t, "the primary", harness.Value(t, second.DB(), onPrimary), id(to))
 	}
-	expect(t, "the standby's read_only", value(t, standby.DB(), "SELECT @@read_only"), "0")
-	expect(t, "failures", fmt.Sprint(work.stop()), "map[]")
+	harness.Equal(t, "the standby's read_only", harness.Value(t, standby.DB(), "SELECT @@read_only"), "0")
+	harness.Equal(t, "failures", fmt.Sprint(work.stop()), "map[]")
 	work.audit(db)
 
 	harness.Exec(t, db, "DELETE FROM items WHERE id > 3")
@@ -209,7 +209,7 @@ func TestAutomaticFailover(t *testing.T) {
 	work.audit(db) // now, before the first sends what it had kept to itself
 	harness.Must(t, first.Restart())
 	heartbeats()
-	expect(t, "the primary, with the first back", value(t, second.DB(), onPrimary), id(standby))
+	harness.Equal(t, "the primary, with the first back", harness.Value(t, second.DB(), onPrimary), id(standby))
 }
 
 func TestGroupReplicationMemberOutOfSync(t *testing.T) {
@@ -222,7 +222,7 @@ func TestGroupReplicationMemberOutOfSync(t *testing.T) {
 		"--group-replication-start-on-boot=OFF", "--group-replication-group-name=aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee")...)
 	c := harness.NewCluster(t, harness.Options{Tables: tables, Config: harness.ServersTOML("a", offline.Addr, harness.HostA(t).Addr)})
 	create(t, c.DB())
-	expect(t, "the log names the state", strings.Contains(c.Log(), "Group Replication state is OFFLINE"), true)
+	harness.Equal(t, "the log names the state", strings.Contains(c.Log(), "Group Replication state is OFFLINE"), true)
 }
 
 // TestRecoveryAsksNoDeposedPrimary has an instance that reaches only the old primary,
@@ -260,5 +260,5 @@ func TestRecoveryAsksNoDeposedPrimary(t *testing.T) {
 	astray.Kill()
 	toB.Restore()
 	harness.Eventually(t, func() error { return exec(conn, "SELECT id FROM accounts FOR UPDATE") })
-	expect(t, "the balances", fmt.Sprint(harness.Query(t, conn, "SELECT balance FROM accounts ORDER BY id")), "[[-2] [0] [2] [0]]")
+	harness.Equal(t, "the balances", fmt.Sprint(harness.Query(t, conn, "SELECT balance FROM accounts ORDER BY id")), "[[-2] [0] [2] [0]]")
 }

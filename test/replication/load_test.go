@@ -152,5 +152,5 @@ func (l *load) audit(db *sql.DB) {
 	}
 	// The locks of a branch in doubt make this wait for its recovery.
 	harness.Query(l.t, db, "SELECT id FROM accounts FOR UPDATE")
-	expect(l.t, "the sum of all balances", value(l.t, db, "SELECT /* caracal:primary */ SUM(balance) FROM accounts"), "0")
+	harness.Equal(l.t, "the sum of all balances", harness.Value(l.t, db, "SELECT /* caracal:primary */ SUM(balance) FROM accounts"), "0")
 }

@@ -41,22 +41,6 @@ func addresses(servers ...*sandbox.Server) (all []string) {
 	return all
 }
 
-func value(t *testing.T, q harness.Querier, query string, args ...any) string {
-	t.Helper()
-	rows := harness.Query(t, q, query, args...)
-	if len(rows) == 0 {
-		t.Fatalf("%s: no rows", query)
-	}
-	return rows[0][0]
-}
-
-func expect[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 // where is a read that tells which server ran it.
 const where = "SELECT @@server_id FROM items WHERE id = 0"
 

@@ -81,7 +81,7 @@ func TestWithoutGTIDs(t *testing.T) {
 	create(t, db)
 	settle(t, db, "/* caracal:stale */ "+where, replica)
 	heartbeats()
-	expect(t, "a read that must not be stale", value(t, db, where), id(primary))
+	harness.Equal(t, "a read that must not be stale", harness.Value(t, db, where), id(primary))
 }
 
 func ranOn(want *sandbox.Server, got string) error {
@@ -114,11 +114,13 @@ func (r *readers) routes(t *testing.T) {
 			if settle(t, conn, where, r.replica); want == r.replica {
 				settle(t, conn, query, want)
 			} else {
-				expect(t, query, value(t, conn, query), id(want))
+				harness.Equal(t, query, harness.Value(t, conn, query), id(want))
 			}
 		}
 	}
-	harness.Eventually(t, func() error { return ranOn(r.replica, value(t, conn, "SELECT @@server_id FROM items WHERE id = ?", 3)) })
+	harness.Eventually(t, func() error {
+		return ranOn(r.replica, harness.Value(t, conn, "SELECT @@server_id FROM items WHERE id = ?", 3))
+	})
 	harness.Must(t, r.replica.CatchUp(r.primary))
 	if after, _ := r.replica.Position(); strings.Contains(after, id(r.replica)) && r.replica.Flavor == sandbox.MariaDB ||
 		strings.Count(after, ",") != strings.Count(before, ",") {
@@ -126,7 +128,7 @@ func (r *readers) routes(t *testing.T) {
 	}
 
 	harness.Query(t, conn, "SELECT GET_LOCK('held', 0)")
-	expect(t, "under a named lock", value(t, conn, "SELECT @@server_id FROM items WHERE id = 2"), id(r.primary))
+	harness.Equal(t, "under a named lock", harness.Value(t, conn, "SELECT @@server_id FROM items WHERE id = 2"), id(r.primary))
 	strict := r.as(t, "strict")
 	settle(t, strict, where, r.primary)
 	settle(t, strict, "/* caracal:replica */ "+where, r.replica)
@@ -138,19 +140,19 @@ func (r *readers) transactions(t *testing.T) {
 	conn := r.Conn()
 	harness.Eventually(t, func() error {
 		harness.Exec(t, conn, "START TRANSACTION READ ONLY")
-		return ranOn(r.replica, value(t, conn, where))
+		return ranOn(r.replica, harness.Value(t, conn, where))
 	})
 	harness.Exec(t, r.app, "UPDATE items SET n = n + 1 WHERE id = 0")
-	expect(t, "its later reads", value(t, conn, where), id(r.replica))
-	expect(t, "a gathered read", value(t, conn, "SELECT COUNT(*) FROM items a JOIN accounts b ON a.id = b.balance"), "4")
-	expect(t, "a write", harness.Code(exec(conn, "DELETE FROM items WHERE id = 0")), codec.ErCantExecuteInReadOnlyTransaction)
-	expect(t, "a named lock", harness.Code(exec(conn, "SELECT GET_LOCK('x', 0)")), codec.ErNotSupportedYet)
+	harness.Equal(t, "its later reads", harness.Value(t, conn, where), id(r.replica))
+	harness.Equal(t, "a gathered read", harness.Value(t, conn, "SELECT COUNT(*) FROM items a JOIN accounts b ON a.id = b.balance"), "4")
+	harness.Equal(t, "a write", harness.Code(exec(conn, "DELETE FROM items WHERE id = 0")), codec.ErCantExecuteInReadOnlyTransaction)
+	harness.Equal(t, "a named lock", harness.Code(exec(conn, "SELECT GET_LOCK('x', 0)")), codec.ErNotSupportedYet)
 	harness.Exec(t, conn, "START TRANSACTION WITH CONSISTENT SNAPSHOT", "UPDATE items SET n = 0 WHERE id = 0", "COMMIT")
 
 	settle(t, r.app, where, r.replica)
 	for _, start := range [][]string{{"BEGIN"}, {"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION READ ONLY"}} {
 		harness.Exec(t, conn, start...)
-		expect(t, start[0], value(t, conn, where), id(r.primary))
+		harness.Equal(t, start[0], harness.Value(t, conn, where), id(r.primary))
 		harness.Exec(t, conn, "COMMIT")
 	}
 }
@@ -177,7 +179,7 @@ func (r *readers) everyWrite(t *testing.T) {
 			t.Errorf("%s: %v", c.writes, err)
 		}
 		for end := time.Now().Add(250 * time.Millisecond); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
-			expect(t, c.writes, value(t, r.app, c.read), id(r.primary))
+			harness.Equal(t, c.writes, harness.Value(t, r.app, c.read), id(r.primary))
 		}
 		settle(t, colleague, c.read, r.replica)
 		harness.Exec(t, blocker, "UNLOCK TABLES")
@@ -190,7 +192,7 @@ func (r *readers) pool(t *testing.T) {
 	harness.Eventually(t, func() error {
 		heavier := 0
 		for range 500 {
-			if value(t, db, where) == id(r.other) {
+			if harness.Value(t, db, where) == id(r.other) {
 				heavier++
 			}
 		}
@@ -240,7 +242,7 @@ func (r *readers) delayed(t *testing.T) {
 	harness.Exec(t, r.app, "UPDATE items SET n = -2 WHERE id = 0")
 	settle(t, report, where, r.replica)
 	settle(t, r.app, "/* caracal:stale */ "+where, r.replica)
-	expect(t, "a table that the replica lacks", value(t, report, "SELECT COUNT(*) FROM fresh"), "0")
+	harness.Equal(t, "a table that the replica lacks", harness.Value(t, report, "SELECT COUNT(*) FROM fresh"), "0")
 
 	// Reads of one shape that come together are batched, each with those for its own server.
 	const read = "SELECT n = -2 FROM items WHERE id = 0"
@@ -306,5 +308,5 @@ func (r *readers) reload(t *testing.T) {
 	defer func() { harness.Must(t, r.replica.Delay(0)) }()
 	settle(t, r.app, where, r.replica)
 	harness.Exec(t, conn, "COMMIT")
-	expect(t, "rows", value(t, conn, "SELECT COUNT(*) FROM items WHERE id = 4000"), "1")
+	harness.Equal(t, "rows", harness.Value(t, conn, "SELECT COUNT(*) FROM items WHERE id = 4000"), "1")
 }

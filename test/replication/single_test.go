@@ -28,7 +28,7 @@ func TestHostsOfOneServer(t *testing.T) {
 	t.Run("a read is repeated, and a write is not", func(t *testing.T) {
 		for _, read := range []string{"SELECT 'marked' FROM items WHERE id = 2", "SELECT MAX('marked') FROM items"} {
 			dropped := link.On(harness.Trigger{Direction: harness.ToServer, Text: "marked", After: true}, link.Drop)
-			expect(t, read, value(t, db, read), "marked")
+			harness.Equal(t, read, harness.Value(t, db, read), "marked")
 			<-dropped
 		}
 		conn := c.Conn()
@@ -36,11 +36,11 @@ func TestHostsOfOneServer(t *testing.T) {
 		link.On(harness.Trigger{Text: "+03:07"}, link.Drop)
 		harness.Exec(t, conn, "SET time_zone = '+03:07'")
 		link.On(harness.Trigger{Text: "marked"}, link.Drop)
-		expect(t, "prepared", value(t, conn, "SELECT CONCAT('marked', @@time_zone) FROM items WHERE id = ?", 0), "marked+03:07")
+		harness.Equal(t, "prepared", harness.Value(t, conn, "SELECT CONCAT('marked', @@time_zone) FROM items WHERE id = ?", 0), "marked+03:07")
 		link = c.Links[1]
 		link.On(harness.Trigger{Direction: harness.ToClient, Text: "Rows matched"}, link.Drop)
-		expect(t, "the write", harness.Code(exec(conn, "UPDATE items SET n = n + 1 WHERE id = 2")), codec.ErNetRead)
-		expect(t, "its effect", value(t, conn, "SELECT n FROM items WHERE id = 2"), "1")
+		harness.Equal(t, "the write", harness.Code(exec(conn, "UPDATE items SET n = n + 1 WHERE id = 2")), codec.ErNetRead)
+		harness.Equal(t, "its effect", harness.Value(t, conn, "SELECT n FROM items WHERE id = 2"), "1")
 	})
 
 	t.Run("a full pool and long statements are no hang", func(t *testing.T) {
@@ -59,7 +59,7 @@ func TestHostsOfOneServer(t *testing.T) {
 		}
 		c.Thaw()
 		harness.Exec(t, conn, "COMMIT")
-		expect(t, "the log has a server down", strings.Contains(c.Log(), "is down"), false)
+		harness.Equal(t, "the log has a server down", strings.Contains(c.Log(), "is down"), false)
 	})
 
 	t.Run("a hang ends its statements", func(t *testing.T) {
@@ -68,8 +68,8 @@ func TestHostsOfOneServer(t *testing.T) {
 		b.Freeze()
 		defer b.Thaw()
 		read, write := background(c.Conn(), "SELECT n FROM items WHERE id = 3"), background(inside, "UPDATE items SET n = 6 WHERE id = 3")
-		expect(t, "the transaction", harness.Code(<-write), codec.ErLockDeadlock)
-		expect(t, "the read", harness.Code(<-read), backend.ErCannotConnect)
+		harness.Equal(t, "the transaction", harness.Code(<-write), codec.ErLockDeadlock)
+		harness.Equal(t, "the read", harness.Code(<-read), backend.ErCannotConnect)
 	})
 
 	t.Run("a hang delays no other host", func(t *testing.T) {
@@ -99,16 +99,16 @@ func TestHostsOfOneServer(t *testing.T) {
 		harness.Must(t, os.Symlink(b.Socket, address))
 		conn := harness.StartProxy(t, sandbox.HostTOML("a", address), "hosts.a.heartbeat = '100ms'\nhosts.a.heartbeat_timeout = '4s'",
 			sandbox.DatabaseTOML(harness.Database, []string{"a/" + name}, "")).Conn()
-		expect(t, "before", value(t, conn, "SELECT @@port"), id(b))
+		harness.Equal(t, "before", harness.Value(t, conn, "SELECT @@port"), id(b))
 		heartbeats()
 		harness.Must(t, errors.Join(os.Remove(address), os.Symlink(a.Socket, address)))
 		b.Freeze()
 		defer b.Thaw()
-		expect(t, "after", value(t, conn, "SELECT @@port"), id(a))
+		harness.Equal(t, "after", harness.Value(t, conn, "SELECT @@port"), id(a))
 	})
 
-	expect(t, "after the thaw", value(t, db, "SELECT n FROM items WHERE id = 2"), "5")
-	expect(t, "records", value(t, b.DB(), "SELECT COUNT(*) FROM information_schema.tables WHERE table_name = '_caracal_primary'"), "0")
+	harness.Equal(t, "after the thaw", harness.Value(t, db, "SELECT n FROM items WHERE id = 2"), "5")
+	harness.Equal(t, "records", harness.Value(t, b.DB(), "SELECT COUNT(*) FROM information_schema.tables WHERE table_name = '_caracal_primary'"), "0")
 }
 
 // TestAHostThatIsAway loses each host in each way, and has new clients use the other.
@@ -131,9 +131,9 @@ func TestAHostThatIsAway(t *testing.T) {
 			fmt.Sprintf("UPDATE items SET n = 0 WHERE id IN (%d, %d) AND NOW() > '2000-01-01'", row, row+1),
 			fmt.Sprintf("UPDATE items SET n = @n WHERE id IN (%d, %d) ORDER BY id LIMIT 1", row, row+1),
 			"BEGIN", fmt.Sprintf("INSERT INTO items (id) VALUES (%d + %d)", row, 4*i+4), "COMMIT")
-		expect(t, "a global table", value(t, conn, "SELECT id FROM kinds"), "7")
-		expect(t, "a prepared read", value(t, conn, fmt.Sprintf("SELECT n + %d FROM items WHERE id = ?", i), row), strconv.Itoa(2+i))
-		expect(t, "a merged read", value(t, conn, fmt.Sprintf("SELECT SUM(n) FROM items WHERE id IN (%d, %[1]d + 1)", row)), "2")
+		harness.Equal(t, "a global table", harness.Value(t, conn, "SELECT id FROM kinds"), "7")
+		harness.Equal(t, "a prepared read", harness.Value(t, conn, fmt.Sprintf("SELECT n + %d FROM items WHERE id = ?", i), row), strconv.Itoa(2+i))
+		harness.Equal(t, "a merged read", harness.Value(t, conn, fmt.Sprintf("SELECT SUM(n) FROM items WHERE id IN (%d, %[1]d + 1)", row)), "2")
 		c.Links[away].Restore()
 		harness.Eventually(t, func() error { return exec(conn, "UPDATE items SET n = 0") })
 	}

@@ -67,10 +67,10 @@ func TestSwitch(t *testing.T) {
 	for _, to := range []*sandbox.Server{second, first, second} {
 		harness.Must(t, host.Switch(to.Addr))
 		work.progress()
-		expect(t, "one instance's primary", value(t, db, onPrimary), id(to))
-		expect(t, "the other's", value(t, other.DB(), onPrimary), id(to))
+		harness.Equal(t, "one instance's primary", harness.Value(t, db, onPrimary), id(to))
+		harness.Equal(t, "the other's", harness.Value(t, other.DB(), onPrimary), id(to))
 	}
-	expect(t, "the old primary's read_only", value(t, first.DB(), "SELECT @@read_only"), "1")
+	harness.Equal(t, "the old primary's read_only", harness.Value(t, first.DB(), "SELECT @@read_only"), "1")
 
 	// A switch that cannot finish changes nothing.
 	refused(t, host, "elsewhere:3306", "has no server")
@@ -83,15 +83,15 @@ func TestSwitch(t *testing.T) {
 	slow.On(harness.Trigger{Text: "gtid_mode"}, func() { time.Sleep(300 * time.Millisecond) })
 	hasty := ownInstance(t, c, func(h *config.Host) { h.FailoverTimeout, h.Servers[1].Addr = h.FailoverTimeout/4, slow.Addr })
 	refused(t, hasty, first.Addr, "still have transactions")
-	expect(t, "the replica's read_only", value(t, first.DB(), "SELECT @@read_only"), "1")
+	harness.Equal(t, "the replica's read_only", harness.Value(t, first.DB(), "SELECT @@read_only"), "1")
 	harness.Exec(t, inside, "COMMIT")
 	harness.Must(t, first.Exec("STOP REPLICA"))
 	work.progress()
 	refused(t, hasty, first.Addr, "has not caught up")
 	harness.Must(t, first.Exec("START REPLICA"))
 	work.progress()
-	expect(t, "the primary", value(t, db, onPrimary), id(second))
-	expect(t, "failures", fmt.Sprint(work.stop()), "map[]")
+	harness.Equal(t, "the primary", harness.Value(t, db, onPrimary), id(second))
+	harness.Equal(t, "failures", fmt.Sprint(work.stop()), "map[]")
 	work.audit(db)
 
 	status := func(want string) {
@@ -118,7 +118,7 @@ func TestSwitch(t *testing.T) {
 	second.Kill()
 	status("absent epoch 4[up false connecting true][down true running false]")
 	harness.Must(t, host.Switch(first.Addr))
-	expect(t, "the primary", value(t, db, onPrimary), id(first))
+	harness.Equal(t, "the primary", harness.Value(t, db, onPrimary), id(first))
 
 	// A host that is closed leaves nothing on the server.
 	c.Kill()
@@ -127,7 +127,7 @@ func TestSwitch(t *testing.T) {
 		h.Close()
 	}
 	harness.Eventually(t, func() error {
-		if n := value(t, first.DB(), "SELECT COUNT(*) FROM information_schema.processlist WHERE user IN ('app', 'switcher')"); n != "0" {
+		if n := harness.Value(t, first.DB(), "SELECT COUNT(*) FROM information_schema.processlist WHERE user IN ('app', 'switcher')"); n != "0" {
 			return fmt.Errorf("%s connections are left", n)
 		}
 		return nil

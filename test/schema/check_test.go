@@ -26,11 +26,11 @@ func TestCheck(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, harness.Options{Tables: tables})
 	harness.Exec(t, c.DB(), "CREATE TABLE u (id INT PRIMARY KEY, mail INT, UNIQUE KEY by_mail (mail))", "CREATE TABLE p (id INT)")
-	contains(t, check(t, 0, c.ConfigPath), "unique key `by_mail` lacks the shard key", "shop.t2: it is listed but does not exist", "faults: 0")
+	harness.Contains(t, check(t, 0, c.ConfigPath), "unique key `by_mail` lacks the shard key", "shop.t2: it is listed but does not exist", "faults: 0")
 
 	harness.Exec(t, c.Shards[2].DB, "ALTER TABLE u MODIFY mail BIGINT")
 	c.OnEveryShard(t, "CREATE TABLE t2 (other INT)", "CREATE TABLE g (id INT) ENGINE = MyISAM")
-	contains(t, check(t, 1, c.ConfigPath), "shard 2", "column `mail` is bigint, not int", "no column `id`", "ALTER TABLE `g` ENGINE = InnoDB", "faults: 3")
+	harness.Contains(t, check(t, 1, c.ConfigPath), "shard 2", "column `mail` is bigint, not int", "no column `id`", "ALTER TABLE `g` ENGINE = InnoDB", "faults: 3")
 }
 
 func TestCheckServers(t *testing.T) {
@@ -50,10 +50,10 @@ func TestCheckServers(t *testing.T) {
 		databases.shop.shards = ["a/%s", "b/weak_1", "b/weak_2", "c/x", "d/y"]`,
 		a.Addr, b.Addr, closed.Addr, harness.NewLink(t, a.Addr).Addr, harness.NewDatabase(t, a)), 0o600))
 	out := check(t, 1, path)
-	contains(t, out, "CREATE DATABASE `weak_2`", "GRANT UPDATE, DELETE, CREATE, CREATE TEMPORARY TABLES, TRIGGER ON `weak_1`.* TO `weak`@`%`",
+	harness.Contains(t, out, "CREATE DATABASE `weak_2`", "GRANT UPDATE, DELETE, CREATE, CREATE TEMPORARY TABLES, TRIGGER ON `weak_1`.* TO `weak`@`%`",
 		"set innodb_flush_log_at_trx_commit = 1", "time_zone is +03:00", "max_connections is 30", "cannot connect", "cannot log in")
 	if b.Flavor != sandbox.MariaDB {
-		contains(t, out, "GRANT XA_RECOVER_ADMIN ON *.* TO `weak`@`%`")
+		harness.Contains(t, out, "GRANT XA_RECOVER_ADMIN ON *.* TO `weak`@`%`")
 	}
 	if strings.Contains(out, "secret") || strings.Contains(out, "mistaken") {
 		t.Fatalf("a password is in\n%s", out)

@@ -65,7 +65,7 @@ func confined(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 		},
 	} {
 		for _, sql := range statements {
-			fails(t, conn, code, strings.ReplaceAll(sql, "@", other))
+			harness.Fails(t, conn, code, strings.ReplaceAll(sql, "@", other))
 		}
 	}
 	harness.Exec(t, conn, "CREATE DEFINER = `gone`@`localhost` VIEW v AS SELECT * FROM p", "SELECT * FROM v", "ALTER DATABASE shop COLLATE utf8mb4_bin")
@@ -80,9 +80,9 @@ func rights(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 	for _, sql := range []string{
 		"DROP TABLE t, p", "RENAME TABLE p TO p2", "CREATE OR REPLACE VIEW v AS SELECT * FROM p", "CREATE TABLE p2 SELECT * FROM p", "LOCK TABLES p READ", "OPTIMIZE TABLE t",
 	} {
-		fails(t, clerk, 1142, sql)
+		harness.Fails(t, clerk, 1142, sql)
 	}
-	fails(t, clerk, 1044, "CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW DO 1")
+	harness.Fails(t, clerk, 1044, "CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW DO 1")
 }
 
 func refusals(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
@@ -90,7 +90,7 @@ func refusals(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 		"CREATE TABLE t (id INT, ref INT) ENGINE = MyISAM", "CREATE TABLE t (ref INT)", "CREATE TABLE t (id INT)",
 		"CREATE TABLE t (id JSON, ref INT)", "CREATE TABLE t SELECT 1 AS ref", "CREATE VIEW t AS SELECT 1",
 	} {
-		if fails(t, conn, 1235, sql); definitionOf(t, c, "t") != "" {
+		if harness.Fails(t, conn, 1235, sql); definitionOf(t, c, "t") != "" {
 			t.Fatalf("%s left the table", sql)
 		}
 	}
@@ -104,7 +104,7 @@ func refusals(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 		"ALTER TABLE t MODIFY n INT AUTO_INCREMENT UNIQUE", "ALTER TABLE named MODIFY name VARCHAR(9) COLLATE utf8mb4_bin", "ALTER TABLE named CONVERT TO CHARACTER SET binary",
 		"RENAME TABLE t TO p", "ALTER TABLE named RENAME TO u", "RENAME TABLE g TO t2",
 	} {
-		fails(t, conn, 1235, sql)
+		harness.Fails(t, conn, 1235, sql)
 	}
 	if err := try(conn, "ALTER TABLE g ADD k CHAR(36) DEFAULT (UUID())"); harness.Code(err) != 1235 && harness.Code(err) != 1674 {
 		t.Fatalf("a volatile default on a global table: %v", err)
@@ -128,11 +128,11 @@ func foreignKeys(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 		"ALTER TABLE p ADD FOREIGN KEY (id) REFERENCES t (id)", "ALTER TABLE g ADD FOREIGN KEY (id) REFERENCES p (id)",
 		"ALTER TABLE u ADD FOREIGN KEY (id) REFERENCES g (id) ON UPDATE CASCADE", "ALTER TABLE u ADD FOREIGN KEY (id) REFERENCES t (id) ON DELETE SET NULL",
 	} {
-		fails(t, conn, 1235, sql)
+		harness.Fails(t, conn, 1235, sql)
 	}
 	harness.Exec(t, conn, "INSERT INTO g VALUES (1)", "INSERT INTO t VALUES (1, 1, 1), (2, 2, 1)", "INSERT INTO u VALUES (1, 1), (2, 7)")
 	before := definitionOf(t, c, "u")
-	fails(t, conn, 1452, "ALTER TABLE u ADD FOREIGN KEY (other) REFERENCES g (id)")
+	harness.Fails(t, conn, 1452, "ALTER TABLE u ADD FOREIGN KEY (other) REFERENCES g (id)")
 	if try(conn, "DROP TABLE t") == nil || try(conn, "TRUNCATE g") == nil {
 		t.Fatal("a parent could be removed")
 	}
@@ -149,19 +149,19 @@ func programs(t *testing.T, _ *harness.Cluster, conn *sql.Conn) {
 		"t FOR EACH ROW SET NEW.id = 1", "t FOR EACH ROW SET NEW.n = 1, NEW.ref = 2", "t FOR EACH ROW INSERT INTO p VALUES (1)", "t FOR EACH ROW UPDATE g SET rate = 1",
 		"t FOR EACH ROW SET NEW.n = (SELECT COUNT(*) FROM t)", "g FOR EACH ROW SET NEW.rate = RAND()", "p FOR EACH ROW DELETE FROM g", "p FOR EACH ROW DELETE FROM t",
 	} {
-		fails(t, conn, 1235, "CREATE TRIGGER r BEFORE INSERT ON "+rest)
+		harness.Fails(t, conn, 1235, "CREATE TRIGGER r BEFORE INSERT ON "+rest)
 	}
 	harness.Exec(t, conn, "INSERT INTO g VALUES (1, 10)",
 		"/*!50003 CREATE*/ /*!50017 DEFINER=`gone`@`%`*/ /*!50003 TRIGGER shop.r BEFORE INSERT ON t FOR EACH ROW SET NEW.n = NEW.id * (SELECT x.rate FROM shop.g x) */",
 		"INSERT INTO t (id) VALUES (1), (2), (3), (4)")
-	fails(t, conn, 1359, "CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 0")
+	harness.Fails(t, conn, 1359, "CREATE TRIGGER r BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 0")
 	harness.Exec(t, conn, "DROP TRIGGER r", "DROP TRIGGER IF EXISTS r", "INSERT INTO t (id) VALUES (6)")
 	expect(t, conn, "SELECT n FROM t ORDER BY id", "[[10] [20] [30] [40] [NULL]]")
 
 	harness.Exec(t, conn, "CREATE PROCEDURE note(n INT) BEGIN IF n > 0 THEN INSERT INTO shop.p2 SELECT n + COUNT(q.id) FROM p2 q; END IF; END",
 		"CREATE TRIGGER r AFTER INSERT ON p FOR EACH ROW CALL note(NEW.id)", "INSERT INTO p VALUES (5)", "DROP PROCEDURE note")
 	expect(t, conn, "SELECT * FROM p2", "[[5]]")
-	fails(t, conn, 1235, "CREATE PROCEDURE note(n INT) DELETE FROM t")
+	harness.Fails(t, conn, 1235, "CREATE PROCEDURE note(n INT) DELETE FROM t")
 }
 
 func undone(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
@@ -177,7 +177,7 @@ func undone(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 		"ALTER TABLE u DROP b, ADD PRIMARY KEY (id)": 1062,
 		"CREATE UNIQUE INDEX by_id ON u (id)":        1062,
 	} {
-		if message := fails(t, conn, code, sql); strings.Contains(message, "caracal") || strings.Contains(message, "unfinished") {
+		if message := harness.Fails(t, conn, code, sql); strings.Contains(message, "caracal") || strings.Contains(message, "unfinished") {
 			t.Errorf("%s: %s", sql, message)
 		}
 		if after := definitionOf(t, c, "u"); after != before {
@@ -193,17 +193,17 @@ func finished(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 	harness.Exec(t, conn, create, "INSERT INTO u VALUES (2, 2, 2)")
 
 	c.Links[1].On(harness.Trigger{Direction: harness.ToServer, Text: "ALTER TABLE u DROP b"}, c.Links[1].Cut)
-	contains(t, fails(t, conn, 1158, "ALTER TABLE u DROP b"), "done on shard 0 (host a)", "unknown on shard 2 (host b)", "run it again")
+	harness.Contains(t, harness.Fails(t, conn, 1158, "ALTER TABLE u DROP b"), "done on shard 0 (host a)", "unknown on shard 2 (host b)", "run it again")
 	c.Links[1].Restore()
 	harness.Eventually(t, func() error { return try(conn, "SELECT * FROM u WHERE id = 2") })
 	harness.Exec(t, conn, "ALTER TABLE u DROP b")
 	if strings.Contains(definitionOf(t, c, "u"), "`b`") {
 		t.Fatal("the column is still there")
 	}
-	fails(t, conn, 1091, "ALTER TABLE u DROP b")
+	harness.Fails(t, conn, 1091, "ALTER TABLE u DROP b")
 
 	harness.Exec(t, c.Shards[0].DB, "DROP TABLE u")
-	fails(t, conn, 1050, create)
+	harness.Fails(t, conn, 1050, create)
 	if harness.Exec(t, conn, "DROP TABLE u"); definitionOf(t, c, "u") != "" {
 		t.Fatal("the table is still there")
 	}

@@ -19,7 +19,7 @@ func TestDumpAndRestore(t *testing.T) {
 	const everything = "SELECT * FROM u JOIN g JOIN p JOIN v ORDER BY u.id"
 	before := fmt.Sprint(harness.Query(t, db, everything))
 	dump := harness.Dump(t, sandbox.MariaDB, c.Addr, "--no-tablespaces", harness.Database)
-	contains(t, dump, "LOCK TABLES `u` WRITE")
+	harness.Contains(t, dump, "LOCK TABLES `u` WRITE")
 	harness.Exec(t, db, "DELETE FROM u")
 	harness.Client(t, sandbox.MariaDB, c.Addr, dump, harness.Database)
 	expect(t, db, everything, before)

@@ -29,7 +29,7 @@ func foundOnTheShards(t *testing.T, c *harness.Cluster, conn *sql.Conn) {
 		"INSERT INTO g VALUES (2, '')", "REPLACE INTO g VALUES (1, '')", "INSERT INTO t2 VALUES (2, 2)", "UPDATE t2 SET n = 5", "INSERT INTO p VALUES (1)",
 		"INSERT INTO u VALUES (2, 1, 1)", "UPDATE u SET other = 2", "DELETE FROM t WHERE id = 1",
 	} {
-		fails(t, conn, 1235, statement)
+		harness.Fails(t, conn, 1235, statement)
 	}
 	expect(t, conn, "SELECT * FROM g, t2, u", "[[1  1 1 1 1 1]]")
 	harness.Exec(t, conn, "UPDATE g SET made = 'x'", "DELETE FROM t2", "UPDATE u SET n = 2", "DELETE FROM u", "INSERT INTO t VALUES (2, 2, 2)",
@@ -57,9 +57,9 @@ func TestProceduresStayWithTheirUser(t *testing.T) {
 		return harness.Open(t, strings.NewReplacer("app:", user+":", "/shop", "/mine").Replace(c.DSN()))
 	}
 	tenant, read := login("tenant"), "('SELECT n FROM "+theirs+".secrets')"
-	fails(t, tenant, 1235, "CALL run"+read)
-	fails(t, tenant, 1235, "CALL wraps"+read)
-	fails(t, tenant, 1044, "SELECT peek()")
+	harness.Fails(t, tenant, 1235, "CALL run"+read)
+	harness.Fails(t, tenant, 1235, "CALL wraps"+read)
+	harness.Fails(t, tenant, 1044, "SELECT peek()")
 	expect(t, tenant, "CALL granted()", "[[7]]") // by its definer's rights, as on one server
 	expect(t, login("trusted"), "CALL run"+read, "[[7]]")
 	expect(t, login("owner"), "CALL wraps"+read, "[[7]]")

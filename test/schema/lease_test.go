@@ -49,7 +49,7 @@ func TestTwoInstances(t *testing.T) {
 		harness.Must(t, locked())
 		harness.Exec(t, there, "SELECT * FROM t2", "LOCK TABLES t2 READ", "UNLOCK TABLES", "SET lock_wait_timeout = 1")
 		written, read := waiting(t, session(t, other), "DELETE FROM t2"), waiting(t, session(t, c.Proxy), "SELECT * FROM v")
-		fails(t, there, 1205, "DROP TABLE p")
+		harness.Fails(t, there, 1205, "DROP TABLE p")
 		harness.Exec(t, there, "SET lock_wait_timeout = DEFAULT")
 		expect(t, here, "SELECT COUNT(*) FROM t2", "[[2]]")
 		harness.Exec(t, here, "UNLOCK TABLES")

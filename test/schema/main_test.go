@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -36,16 +35,6 @@ func try(q harness.Querier, sql string) error {
 	return err
 }
 
-// fails checks a statement's error code, and returns the message.
-func fails(t *testing.T, q harness.Querier, code int, sql string) string {
-	t.Helper()
-	err := try(q, sql)
-	if harness.Code(err) != code {
-		t.Fatalf("%s: got %v, want error %d", sql, err, code)
-	}
-	return err.Error()
-}
-
 func expect(t *testing.T, q harness.Querier, sql, want string) {
 	t.Helper()
 	if got := fmt.Sprint(harness.Query(t, q, sql)); got != want {
@@ -73,15 +62,6 @@ func definitionOf(t *testing.T, c *harness.Cluster, table string) (first string)
 		}
 	}
 	return first
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is not in\n%s", part, text)
-		}
-	}
 }
 
 // waiting starts a statement, and checks that it does not end by itself.

@@ -15,8 +15,8 @@ func ordinaryPrograms(t *testing.T, _ *harness.Cluster, conn *sql.Conn) {
 		"CREATE PROCEDURE notes() INSERT INTO p SELECT 7, SCHEMA()", "CALL notes()", "CREATE PROCEDURE shows() "+body)
 	expect(t, conn, "SELECT made FROM u UNION ALL SELECT made FROM p", "[[shop] [shop] [shop]]")
 	expect(t, conn, "CALL shows()", "[[shop 7]]")
-	contains(t, harness.Query(t, conn, "SHOW CREATE PROCEDURE shows")[0][2], body)
-	fails(t, conn, 1235, "CREATE PROCEDURE unnamed() SELECT DATABASE()")
+	harness.Contains(t, harness.Query(t, conn, "SHOW CREATE PROCEDURE shows")[0][2], body)
+	harness.Fails(t, conn, 1235, "CREATE PROCEDURE unnamed() SELECT DATABASE()")
 	harness.Exec(t, conn, "DROP PROCEDURE notes", "DROP PROCEDURE shows")
 }
 
@@ -26,8 +26,8 @@ func trustedPrograms(t *testing.T, c *harness.Cluster, _ *sql.Conn) {
 		WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'p' AND COLUMN_NAME = 'x') THEN ALTER TABLE p ADD x INT; END IF`,
 		"CALL migrate()", "CALL migrate()", "SELECT x FROM p", "CREATE PROCEDURE dynamic_sql() BEGIN PREPARE s FROM @text; EXECUTE s; END")
 	// Trust does not let a program take one shard for the whole.
-	fails(t, conn, 1235, "CALL dynamic_sql()")
-	fails(t, conn, 1235, "CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO CALL dynamic_sql()")
-	fails(t, conn, 1044, "CREATE PROCEDURE r() SELECT * FROM "+c.Shards[1].Name+".t")
+	harness.Fails(t, conn, 1235, "CALL dynamic_sql()")
+	harness.Fails(t, conn, 1235, "CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO CALL dynamic_sql()")
+	harness.Fails(t, conn, 1044, "CREATE PROCEDURE r() SELECT * FROM "+c.Shards[1].Name+".t")
 	harness.Exec(t, conn, "DROP PROCEDURE migrate", "DROP PROCEDURE dynamic_sql")
 }

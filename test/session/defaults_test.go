@@ -18,7 +18,7 @@ func TestSetGlobalReachesOnlyNewSessions(t *testing.T) {
 	const settings = "SELECT CONCAT_WS(' ', @@time_zone, 1 / 3, @@transaction_isolation, @@foreign_key_checks + 0)"
 	const before, after = "SYSTEM 0.3333 REPEATABLE-READ 1", "+05:00 0.33 READ-COMMITTED 0"
 	old := harness.Dial(t, c.Login(0))
-	expect(t, old, settings, before)
+	harness.Gives(t, old, settings, before)
 	harness.Must(t, server.Exec("SET GLOBAL TRANSACTION ISOLATION LEVEL READ COMMITTED",
 		"SET GLOBAL time_zone = '+05:00', GLOBAL div_precision_increment = 2, GLOBAL foreign_key_checks = 0"))
 	harness.Eventually(t, func() error {
@@ -38,10 +38,10 @@ func TestSetGlobalReachesOnlyNewSessions(t *testing.T) {
 		}
 		return nil
 	})
-	expect(t, harness.Dial(t, c.Login(0)), settings, after)
-	expect(t, old, settings, before)
-	exec(t, old, "SET time_zone = DEFAULT")
-	expect(t, old, "SELECT @@time_zone", "+05:00")
+	harness.Gives(t, harness.Dial(t, c.Login(0)), settings, after)
+	harness.Gives(t, old, settings, before)
+	harness.Run(t, old, "SET time_zone = DEFAULT")
+	harness.Gives(t, old, "SELECT @@time_zone", "+05:00")
 }
 
 func TestHostsFollowTheFirstOnesDefaults(t *testing.T) {
@@ -49,8 +49,8 @@ func TestHostsFollowTheFirstOnesDefaults(t *testing.T) {
 	other := harness.NewServer(t, "--default-time-zone=+05:00", "--div-precision-increment=2")
 	c := harness.NewCluster(t, harness.Options{Servers: []*sandbox.Server{harness.HostA(t), other}, Tables: `t = { key = "id", rule = "mod" }`})
 	conn := harness.Dial(t, c.Login(0))
-	exec(t, conn, "CREATE TABLE t (id INT PRIMARY KEY)")
-	exec(t, conn, "INSERT INTO t VALUES (0), (3)")
+	harness.Run(t, conn, "CREATE TABLE t (id INT PRIMARY KEY)")
+	harness.Run(t, conn, "INSERT INTO t VALUES (0), (3)")
 	const query = "SELECT CONCAT(FROM_UNIXTIME(86400), ' ', 1 / 3) FROM t WHERE id = "
 	first, err := conn.Value(query + "0")
 	harness.Must(t, err)

@@ -36,7 +36,7 @@ var storedCode = []string{
 func TestSameAsOneServer(t *testing.T) {
 	c, pair := harness.NewCorpus(t, harness.Options{TwoHosts: true})
 	harness.Exec(t, c.Shards[0].DB, storedCode...)
-	exec(t, harness.Dial(t, pair.Reference), storedCode...)
+	harness.Run(t, harness.Dial(t, pair.Reference), storedCode...)
 	c.Restart()
 
 	pair.Test(t, conformance.Cases(t, "session"))
@@ -47,19 +47,19 @@ func TestSameAsOneServer(t *testing.T) {
 	t.Run("status", func(t *testing.T) { testStatus(t, pair) })
 	t.Run("refusals", func(t *testing.T) {
 		conn := harness.Dial(t, c.Login(0))
-		fails(t, conn, codec.ErNotSupportedYet, "CALL reaches()", "CALL builds()", "SET insert_id = 5", "SET sql_log_bin = 0",
+		harness.Refuses(t, conn, codec.ErNotSupportedYet, "CALL reaches()", "CALL builds()", "SET insert_id = 5", "SET sql_log_bin = 0",
 			"SET rand_seed1 = 1", "SET time_zone = '+01:00', character_set_connection = utf32",
 			"SET sql_auto_is_null = 1", "SET time_zone = '+01:00', pseudo_thread_id = 1 << 30",
 			"PREPARE s FROM 'SET GLOBAL max_connections = 9'", "PREPARE s FROM 'CREATE USER u'")
 		if pair.MariaDB {
-			fails(t, conn, codec.ErNotSupportedYet, "SET sql_mode = ORACLE")
+			harness.Refuses(t, conn, codec.ErNotSupportedYet, "SET sql_mode = ORACLE")
 		}
-		fails(t, conn, codec.ErWrongValueForVar, "SET NAMES swe7")
+		harness.Refuses(t, conn, codec.ErWrongValueForVar, "SET NAMES swe7")
 		other := c.Shards[1].Name + ".customers"
-		fails(t, conn, codec.ErTableAccessDenied, "SET @a = (SELECT MAX(id) FROM "+other+")", "DO (SELECT 1 FROM "+other+")",
+		harness.Refuses(t, conn, codec.ErTableAccessDenied, "SET @a = (SELECT MAX(id) FROM "+other+")", "DO (SELECT 1 FROM "+other+")",
 			"CALL note((SELECT MAX(id) FROM "+other+"))", "PREPARE s FROM 'SELECT * FROM "+other+"'")
-		fails(t, conn, 1370, "CALL "+c.Shards[0].Name+".note(1)", "SET @a = "+c.Shards[0].Name+".bump()")
-		expect(t, conn, "SELECT CONCAT_WS(' ', @@time_zone = @@global.time_zone, @@character_set_client, @a IS NULL)", "1 utf8mb4 1")
+		harness.Refuses(t, conn, 1370, "CALL "+c.Shards[0].Name+".note(1)", "SET @a = "+c.Shards[0].Name+".bump()")
+		harness.Gives(t, conn, "SELECT CONCAT_WS(' ', @@time_zone = @@global.time_zone, @@character_set_client, @a IS NULL)", "1 utf8mb4 1")
 	})
 }
 
@@ -105,7 +105,7 @@ func testStatus(t *testing.T, pair *conformance.Pair) {
 		note("prepared", results, err)
 		statement, err := conn.Prepare(`SELECT CONCAT("a\\", ?), 1 || 0`)
 		harness.Must(t, err)
-		exec(t, conn, "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'")
+		harness.Run(t, conn, "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'")
 		results, err = statement.Query("é")
 		note("prepared under another mode", results, err)
 		return lines

@@ -43,7 +43,7 @@ func profile(n int) (sets []string, want string) {
 func TestThousandClientsShareTwentyConnections(t *testing.T) {
 	const clients, connections = 1000, 20
 	c := harness.NewCluster(t, harness.Options{Links: true, Tables: oneTable, Config: fmt.Sprint("hosts.a.max_connections = ", connections)})
-	exec(t, harness.Dial(t, c.Login(0)), "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (0), (1), (2), (3)")
+	harness.Run(t, harness.Dial(t, c.Login(0)), "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (0), (1), (2), (3)")
 	conns := make([]*wire.Conn, clients)
 	for n := range conns {
 		conns[n] = harness.Dial(t, c.Login(0))
@@ -94,21 +94,21 @@ func TestConnections(t *testing.T) {
 		users.app.databases = ["shop", "zoo"]
 		databases.zoo.shards = ["b/%s"]`, harness.NewDatabase(t, harness.HostB(t)))})
 	harness.Exec(t, c.Shards[0].DB, "CREATE PROCEDURE doubles(INOUT n INT) BEGIN SELECT n; SET n = 2 * n, @seen = n; END")
-	exec(t, harness.Dial(t, c.Login(0)), "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (0), (1)", "INSERT INTO t VALUES (2), (3)")
+	harness.Run(t, harness.Dial(t, c.Login(0)), "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (0), (1)", "INSERT INTO t VALUES (2), (3)")
 	dial := func() *wire.Conn { return harness.Dial(t, c.Login(0)) }
 
 	t.Run("what drivers set costs no round trip", func(t *testing.T) {
 		greeting := []string{"SET NAMES utf8mb4", "SET character_set_results = NULL", "SET time_zone = '+00:00', sql_mode = 'TRADITIONAL'"}
-		exec(t, dial(), greeting...)
+		harness.Run(t, dial(), greeting...)
 		conn := dial()
 		c.Links[0].Freeze()
 		defer c.Links[0].Restore()
-		exec(t, conn, greeting...)
-		exec(t, conn, "SET autocommit = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "SET autocommit = 1")
+		harness.Run(t, conn, greeting...)
+		harness.Run(t, conn, "SET autocommit = 0", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "SET autocommit = 1")
 	})
 	t.Run("a variable picks one shard", func(t *testing.T) {
 		conn := dial()
-		exec(t, conn, "SET @id = 2")
+		harness.Run(t, conn, "SET @id = 2")
 		plan, err := conn.Exec("EXPLAIN SHARDS SELECT id FROM t WHERE id = @id")
 		if err != nil || len(plan.Rows) != 1 || !strings.HasSuffix(plan.Cell(0, 1), c.Shards[2].Name) {
 			t.Errorf("got %v, %v", plan.Strings(), err)
@@ -116,39 +116,39 @@ func TestConnections(t *testing.T) {
 	})
 	t.Run("the proxy answers for itself", func(t *testing.T) {
 		conn := dial()
-		exec(t, conn, "SET transaction_isolation = 'serializable', transaction_read_only = 1")
-		expect(t, conn, "SELECT CONCAT_WS(' ', @@transaction_isolation, @@session.transaction_read_only + 0, @@global.transaction_isolation)", "SERIALIZABLE 1 REPEATABLE-READ")
-		expect(t, conn, "SELECT CONCAT(@@version, @@version_comment) LIKE '%MariaDB%' OR @@version <> VERSION() OR @@pseudo_thread_id <> CONNECTION_ID()", "0")
+		harness.Run(t, conn, "SET transaction_isolation = 'serializable', transaction_read_only = 1")
+		harness.Gives(t, conn, "SELECT CONCAT_WS(' ', @@transaction_isolation, @@session.transaction_read_only + 0, @@global.transaction_isolation)", "SERIALIZABLE 1 REPEATABLE-READ")
+		harness.Gives(t, conn, "SELECT CONCAT(@@version, @@version_comment) LIKE '%MariaDB%' OR @@version <> VERSION() OR @@pseudo_thread_id <> CONNECTION_ID()", "0")
 	})
 	t.Run("locks meet on one server", func(t *testing.T) {
 		holder, other := dial(), dial()
-		exec(t, holder, "USE zoo", "DO GET_LOCK('job', 0)")
-		expect(t, other, "SELECT GET_LOCK('job', 0)", "0")
-		expect(t, other, "SELECT IS_USED_LOCK('job')", fmt.Sprint(holder.Greeting.ConnectionID))
+		harness.Run(t, holder, "USE zoo", "DO GET_LOCK('job', 0)")
+		harness.Gives(t, other, "SELECT GET_LOCK('job', 0)", "0")
+		harness.Gives(t, other, "SELECT IS_USED_LOCK('job')", fmt.Sprint(holder.Greeting.ConnectionID))
 		holder.Abort()
-		expect(t, other, "SELECT GET_LOCK('job', 10)", "1")
+		harness.Gives(t, other, "SELECT GET_LOCK('job', 10)", "1")
 	})
 	t.Run("no CALL across hosts", func(t *testing.T) {
 		conn := dial()
-		exec(t, conn, "BEGIN", "SELECT id FROM t WHERE id = 3 FOR UPDATE")
-		fails(t, conn, codec.ErNotSupportedYet, "CALL doubles(@n)")
+		harness.Run(t, conn, "BEGIN", "SELECT id FROM t WHERE id = 3 FOR UPDATE")
+		harness.Refuses(t, conn, codec.ErNotSupportedYet, "CALL doubles(@n)")
 	})
 	t.Run("variables are bounded", func(t *testing.T) {
 		conn := dial()
-		exec(t, conn, "SET @small = REPEAT('x', 1 << 20)")
-		fails(t, conn, codec.ErOutOfResources, "SET @a = REPEAT('x', 8 << 20), @small = REPEAT('x', 9 << 20)")
-		expect(t, conn, "SELECT CONCAT_WS(' ', LENGTH(@small), LENGTH(@a)) FROM t WHERE id = 3", "1048576")
-		exec(t, conn, "CREATE TABLE plain (n INT)", "SET @a = REPEAT('x', 6 << 20)")
+		harness.Run(t, conn, "SET @small = REPEAT('x', 1 << 20)")
+		harness.Refuses(t, conn, codec.ErOutOfResources, "SET @a = REPEAT('x', 8 << 20), @small = REPEAT('x', 9 << 20)")
+		harness.Gives(t, conn, "SELECT CONCAT_WS(' ', LENGTH(@small), LENGTH(@a)) FROM t WHERE id = 3", "1048576")
+		harness.Run(t, conn, "CREATE TABLE plain (n INT)", "SET @a = REPEAT('x', 6 << 20)")
 		const write = "INSERT INTO plain VALUES (LENGTH(@b := REPEAT('x', 10 << 20)))"
-		fails(t, conn, codec.ErOutOfResources, write)
-		exec(t, conn, "BEGIN", "INSERT INTO plain VALUES (@b := 1)")
-		fails(t, conn, codec.ErOutOfResources, write)
-		exec(t, conn, "COMMIT")
-		expect(t, conn, "SELECT CONCAT(SUM(n), ' ', @b) FROM plain", "1 1")
+		harness.Refuses(t, conn, codec.ErOutOfResources, write)
+		harness.Run(t, conn, "BEGIN", "INSERT INTO plain VALUES (@b := 1)")
+		harness.Refuses(t, conn, codec.ErOutOfResources, write)
+		harness.Run(t, conn, "COMMIT")
+		harness.Gives(t, conn, "SELECT CONCAT(SUM(n), ' ', @b) FROM plain", "1 1")
 	})
 	t.Run("wait_timeout disconnects", func(t *testing.T) {
 		conn := dial()
-		exec(t, conn, "SET wait_timeout = 1")
+		harness.Run(t, conn, "SET wait_timeout = 1")
 		if payload, _, err := conn.ReadPacket(); err != nil || !bytes.Contains(payload, []byte("inactivity")) {
 			t.Errorf("got %q, %v", payload, err)
 		}
@@ -187,12 +187,12 @@ func testReset(t *testing.T, conn *wire.Conn, reset func(*wire.Conn) error) {
 		"LAST_INSERT_ID(), @@warning_count, GET_LOCK('reset', 10), RELEASE_LOCK('reset'), (SELECT COUNT(*) FROM t WHERE id = 4))"
 	fresh, err := conn.Value(probe)
 	harness.Must(t, err)
-	exec(t, conn, "SET @a = 1, time_zone = '+01:00', autocommit = 0, wait_timeout = 99, last_insert_id = 3, NAMES latin1",
+	harness.Run(t, conn, "SET @a = 1, time_zone = '+01:00', autocommit = 0, wait_timeout = 99, last_insert_id = 3, NAMES latin1",
 		"SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", "PREPARE s FROM 'SELECT 1'", "DO GET_LOCK('reset', 0)",
 		"INSERT INTO t VALUES (4)", "SELECT CAST('x' AS SIGNED)")
 	harness.Must(t, reset(conn))
-	expect(t, conn, probe, fresh)
-	fails(t, conn, codec.ErUnknownStmtHandler, "EXECUTE s")
+	harness.Gives(t, conn, probe, fresh)
+	harness.Refuses(t, conn, codec.ErUnknownStmtHandler, "EXECUTE s")
 }
 
 // TestPins has one connection to lend, so a client that keeps it starves the other.
@@ -225,14 +225,14 @@ func TestPins(t *testing.T) {
 		{"SET autocommit = 0", false},
 		{"CALL leaves()", true},
 	} {
-		exec(t, conn, step.sql)
+		harness.Run(t, conn, step.sql)
 		if _, err := other.Exec("SELECT COUNT(*) FROM p FOR UPDATE"); (err != nil) != step.pins {
 			t.Errorf("after %s the other client gets %v", step.sql, err)
 		}
 	}
 	conn.Close()
 	harness.Eventually(t, func() error { _, err := other.Exec("DO 1"); return err })
-	fails(t, other, codec.ErNoSuchTable, "SELECT n FROM left_behind")
-	exec(t, harness.Dial(t, c.Login(0)), "SELECT 1 UNION SELECT 2 FOR UPDATE")
-	expect(t, other, "SELECT seen()", "0")
+	harness.Refuses(t, other, codec.ErNoSuchTable, "SELECT n FROM left_behind")
+	harness.Run(t, harness.Dial(t, c.Login(0)), "SELECT 1 UNION SELECT 2 FOR UPDATE")
+	harness.Gives(t, other, "SELECT seen()", "0")
 }

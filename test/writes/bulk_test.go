@@ -22,7 +22,7 @@ copy = { key = "k", rule = "mod" }`})
 		t.Helper()
 		result, err := conn.Exec(sql)
 		harness.Must(t, err)
-		want(t, fmt.Sprintf("the info of %.40s", sql), string(result.Info), info)
+		harness.Equal(t, fmt.Sprintf("the info of %.40s", sql), string(result.Info), info)
 	}
 	run("CREATE TABLE big (id INT AUTO_INCREMENT PRIMARY KEY, n INT, pad VARCHAR(400))", "")
 	run("CREATE TABLE copy (k INT PRIMARY KEY, n INT, pad VARCHAR(400))", "")
@@ -41,10 +41,10 @@ copy = { key = "k", rule = "mod" }`})
 	run("UPDATE copy SET k = k + 10001 WHERE n <= 440", "Rows matched: 440  Changed: 440  Warnings: 0")
 	run("UPDATE copy JOIN big ON big.n = copy.n SET copy.n = -big.id WHERE big.id <= 440", "Rows matched: 440  Changed: 440  Warnings: 0")
 	db := c.DB()
-	want(t, "the rows with consecutive ids", value(t, db, "SELECT COUNT(*) FROM big WHERE id = n"), "4000")
-	want(t, "all rows", value(t, db, "SELECT COUNT(*) FROM big"), "4000")
+	harness.Equal(t, "the rows with consecutive ids", harness.Value(t, db, "SELECT COUNT(*) FROM big WHERE id = n"), "4000")
+	harness.Equal(t, "all rows", harness.Value(t, db, "SELECT COUNT(*) FROM big"), "4000")
 	for n, shard := range c.Shards {
-		want(t, "the copied rows in their place", value(t, shard.DB, "SELECT COUNT(*) FROM copy WHERE k % 4 = ? AND pad = ABS(n) AND k = IF(n < 0, 10002 - n, n + 1)", n), "1000")
+		harness.Equal(t, "the copied rows in their place", harness.Value(t, shard.DB, "SELECT COUNT(*) FROM copy WHERE k % 4 = ? AND pad = ABS(n) AND k = IF(n < 0, 10002 - n, n + 1)", n), "1000")
 	}
 }
 
@@ -62,7 +62,7 @@ func TestSysbench(t *testing.T) {
 		}
 	}
 	run("oltp_read_write", "prepare") // the same in all of these scripts
-	want(t, "the prepared rows", fmt.Sprint(harness.Query(t, c.DB(), "SELECT COUNT(*), MIN(id), MAX(id) FROM sbtest1")), "[[10000 1 10000]]")
+	harness.Equal(t, "the prepared rows", fmt.Sprint(harness.Query(t, c.DB(), "SELECT COUNT(*), MIN(id), MAX(id) FROM sbtest1")), "[[10000 1 10000]]")
 	for _, script := range []string{
 		"oltp_point_select", "oltp_read_only", "oltp_read_write", "oltp_write_only", "oltp_update_index", "oltp_update_non_index",
 		"oltp_insert", "select_random_points", "select_random_ranges", "oltp_delete",

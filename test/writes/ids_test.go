@@ -22,18 +22,6 @@ func insertID(t *testing.T, db *sql.DB, statement string) int64 {
 	return id
 }
 
-func want[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
-func value(t *testing.T, q harness.Querier, query string, args ...any) string {
-	t.Helper()
-	return harness.Query(t, q, query, args...)[0][0]
-}
-
 func TestIDs(t *testing.T) {
 	c := harness.NewCluster(t, harness.Options{TwoHosts: true, Tables: `
 busy = { key = "id", rule = "mod" }
@@ -73,32 +61,32 @@ moment = { ids = "time" }`})
 			})
 		}
 		harness.Must(t, group.Wait())
-		want(t, "the next id", insertID(t, one, "INSERT INTO busy () VALUES ()"), 8*15*3+1)
+		harness.Equal(t, "the next id", insertID(t, one, "INSERT INTO busy () VALUES ()"), 8*15*3+1)
 	})
 
 	t.Run("the whole range of BIGINT UNSIGNED", func(t *testing.T) {
 		harness.Exec(t, one, "CREATE TABLE wide (id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY)",
 			"INSERT INTO wide VALUES (), ()", "INSERT INTO wide VALUES (10000000000000000000)", "INSERT INTO wide VALUES ()")
-		want(t, "the ids", value(t, one, "SELECT GROUP_CONCAT(id ORDER BY id) FROM wide"), "1,2,10000000000000000000,10000000000000000001")
+		harness.Equal(t, "the ids", harness.Value(t, one, "SELECT GROUP_CONCAT(id ORDER BY id) FROM wide"), "1,2,10000000000000000000,10000000000000000001")
 	})
 
 	t.Run("above rows that were there", func(t *testing.T) {
 		harness.Exec(t, c.Shards[3].DB, "INSERT INTO old VALUES (703, 0)")
-		want(t, "the first id", insertID(t, one, "INSERT INTO old () VALUES ()"), 704)
+		harness.Equal(t, "the first id", insertID(t, one, "INSERT INTO old () VALUES ()"), 704)
 		harness.Exec(t, two, "INSERT INTO old VALUES (900, 0)")
-		want(t, "the id after another instance's explicit one", insertID(t, one, "INSERT INTO old () VALUES ()"), 901)
+		harness.Equal(t, "the id after another instance's explicit one", insertID(t, one, "INSERT INTO old () VALUES ()"), 901)
 	})
 
 	t.Run("ascending explicit ids share commits", func(t *testing.T) {
 		stamps := map[string]bool{}
 		for id := 1; id <= 120; id++ {
 			harness.Exec(t, one, fmt.Sprintf("INSERT INTO rising VALUES (%d, 0)", id))
-			stamps[value(t, c.Shards[0].DB, "SELECT stamp FROM _caracal_counters WHERE name = 'rising'")] = true
+			stamps[harness.Value(t, c.Shards[0].DB, "SELECT stamp FROM _caracal_counters WHERE name = 'rising'")] = true
 		}
 		if len(stamps) > 60 {
 			t.Errorf("120 ids changed the counter %d times", len(stamps))
 		}
-		want(t, "the id after a run of explicit ones", insertID(t, one, "INSERT INTO rising () VALUES ()"), 121)
+		harness.Equal(t, "the id after a run of explicit ones", insertID(t, one, "INSERT INTO rising () VALUES ()"), 121)
 		for id := 122; id <= 160; id++ {
 			harness.Exec(t, one, fmt.Sprintf("INSERT INTO rising VALUES (%d, 0)", id))
 		}
@@ -109,19 +97,19 @@ moment = { ids = "time" }`})
 	})
 
 	t.Run("blocks", func(t *testing.T) {
-		want(t, "the first id", insertID(t, one, "INSERT INTO blocks () VALUES ()"), 1)
-		want(t, "the other instance's", insertID(t, two, "INSERT INTO blocks () VALUES ()"), 102)
+		harness.Equal(t, "the first id", insertID(t, one, "INSERT INTO blocks () VALUES ()"), 1)
+		harness.Equal(t, "the other instance's", insertID(t, two, "INSERT INTO blocks () VALUES ()"), 102)
 		harness.Exec(t, one, "INSERT INTO blocks VALUES (50, 0)")
-		want(t, "the next in the block", insertID(t, one, "INSERT INTO blocks () VALUES (), ()"), 51)
+		harness.Equal(t, "the next in the block", insertID(t, one, "INSERT INTO blocks () VALUES (), ()"), 51)
 		harness.Exec(t, one, "INSERT INTO blocks VALUES (100, 0)")
-		want(t, "a statement that the block has no room for", insertID(t, one, "INSERT INTO blocks () VALUES (), ()"), 203)
+		harness.Equal(t, "a statement that the block has no room for", insertID(t, one, "INSERT INTO blocks () VALUES (), ()"), 203)
 	})
 
 	t.Run("sequences", func(t *testing.T) {
-		want(t, "the first value", value(t, one, "SELECT NEXT VALUE FOR invoice"), "1000")
-		want(t, "a prepared draw", value(t, two, "SELECT NEXT VALUE FOR shop.INVOICE + ?", 1), "1002")
+		harness.Equal(t, "the first value", harness.Value(t, one, "SELECT NEXT VALUE FOR invoice"), "1000")
+		harness.Equal(t, "a prepared draw", harness.Value(t, two, "SELECT NEXT VALUE FOR shop.INVOICE + ?", 1), "1002")
 		harness.Exec(t, one, "INSERT INTO old VALUES (NEXT VALUE FOR invoice, 1), (next value for invoice, 2), (next value for invoice, 3)")
-		want(t, "the third row", value(t, one, "SELECT v FROM old WHERE id = 1004"), "3")
+		harness.Equal(t, "the third row", harness.Value(t, one, "SELECT v FROM old WHERE id = 1004"), "3")
 		for statement, code := range map[string]int{
 			"SELECT NEXT VALUE FOR nothing":                 codec.ErNoSuchTable,
 			"UPDATE old SET v = NEXT VALUE FOR invoice":     codec.ErNotSupportedYet,
@@ -129,7 +117,7 @@ moment = { ids = "time" }`})
 			"INSERT INTO old VALUES (NEXT VALUE FOR, 1, 2)": codec.ErParse,
 		} {
 			_, err := harness.TryQuery(one, statement)
-			want(t, statement, harness.Code(err), code)
+			harness.Equal(t, statement, harness.Code(err), code)
 		}
 	})
 
@@ -146,7 +134,7 @@ moment = { ids = "time" }`})
 		}
 		harness.Must(t, group.Wait())
 		for _, shard := range c.Shards {
-			want(t, "a copy", value(t, shard.DB, "SELECT v FROM shared"), value(t, c.Shards[0].DB, "SELECT v FROM shared"))
+			harness.Equal(t, "a copy", harness.Value(t, shard.DB, "SELECT v FROM shared"), harness.Value(t, c.Shards[0].DB, "SELECT v FROM shared"))
 		}
 	})
 
@@ -156,7 +144,7 @@ moment = { ids = "time" }`})
 		if age := time.Since(time.UnixMilli(id>>22 + epoch)); age < 0 || age > time.Hour {
 			t.Errorf("id %d is %v old", id, age)
 		}
-		if drawn, _ := strconv.ParseInt(value(t, two, "SELECT NEXT VALUE FOR moment"), 10, 64); drawn>>22 < id>>22 {
+		if drawn, _ := strconv.ParseInt(harness.Value(t, two, "SELECT NEXT VALUE FOR moment"), 10, 64); drawn>>22 < id>>22 {
 			t.Errorf("the sequence gave %d after id %d", drawn, id)
 		}
 		// To the instance, a row that is a day ahead is a clock that has stepped back.
@@ -166,7 +154,7 @@ moment = { ids = "time" }`})
 		harness.Exec(t, two, fmt.Sprint("DELETE FROM busy WHERE id = ", last))
 		second.Restart()
 		again := second.DB()
-		want(t, "the id after the clock stepped back", insertID(t, again, "INSERT INTO timed () VALUES ()"), ahead+1)
-		want(t, "the id after a restart", insertID(t, again, "INSERT INTO busy () VALUES ()"), last+1)
+		harness.Equal(t, "the id after the clock stepped back", insertID(t, again, "INSERT INTO timed () VALUES ()"), ahead+1)
+		harness.Equal(t, "the id after a restart", insertID(t, again, "INSERT INTO busy () VALUES ()"), last+1)
 	})
 }
