@@ -8,9 +8,7 @@ import (
 
 // Collation ids that handshakes and column definitions often carry.
 const (
-	CollationUTF8MB3GeneralCI = 33
 	CollationUTF8MB4GeneralCI = 45
-	CollationUTF8MB4Bin       = 46
 	CollationBinary           = 63
 	CollationUTF8MB40900AICI  = 255 // MySQL 8's default, unknown to MariaDB 10.11
 )

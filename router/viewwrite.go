@@ -13,12 +13,6 @@ import (
 	"github.com/caracal-proxy/caracal/router/syntax"
 )
 
-const (
-	erNonUpdatableTable  = 1288
-	erNonUpdatableColumn = 1348
-	erNonInsertableTable = 1471
-)
-
 // writtenView is the definition of a view of one table.
 type writtenView struct {
 	*resolve.Source
@@ -73,7 +67,7 @@ func (b *builder) writeThrough(s *resolve.Source) *codec.Error {
 		case f == nil:
 			return codec.Errorf(codec.ErBadField, "Unknown column '%s' in 'field list'", name.Column)
 		case f.Kind != syntax.Column:
-			return codec.Errorf(erNonUpdatableColumn, "Column '%s' is not updatable", name.Column)
+			return codec.Errorf(codec.ErNonUpdatableColumn, "Column '%s' is not updatable", name.Column)
 		default:
 			e.Replace(name.Span, e.Names(f.Name.Column))
 		}
@@ -97,11 +91,11 @@ func (b *builder) readView(s *resolve.Source) (*writtenView, *codec.Error) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	notInsertable := codec.Errorf(erNonInsertableTable, "The target table %s of the INSERT is not insertable-into", s.Alias)
+	notInsertable := codec.Errorf(codec.ErNonInsertableTable, "The target table %s of the INSERT is not insertable-into", s.Alias)
 	if s.View.ReadOnly && tree.Rows != nil {
 		return nil, notInsertable
 	} else if s.View.ReadOnly {
-		return nil, codec.Errorf(erNonUpdatableTable, "The target table %s of the %s is not updatable", s.Alias, tree.Verb)
+		return nil, codec.Errorf(codec.ErNonUpdatableTable, "The target table %s of the %s is not updatable", s.Alias, tree.Verb)
 	}
 	refusal = codec.Refuse("a write through view %s, which uses distributed tables, must have one table and no CHECK OPTION; write to the tables", s.View.Name)
 	if _, err := v.st.Scan([]byte(definition), b.st.Mode); err != nil {

@@ -16,8 +16,6 @@ import (
 // InformationSchema is the one database that is not logical and yet can be named.
 const InformationSchema = "information_schema"
 
-const erProcAccessDenied = 1370
-
 // IsMetadata reports whether a database is information_schema.
 func IsMetadata(database string) bool { return syntax.FoldName(database) == InformationSchema }
 
@@ -137,7 +135,7 @@ func (r *resolver) storedFunction(e *syntax.Expr) {
 	dbName, name := r.databaseName(e.Name), r.st.Name(e.Name.To-1)
 	db := r.ctx.Allowed(dbName)
 	if db == nil || r.ctx.User.Rights(db.Name, name)&config.Execute == 0 {
-		r.fail(codec.Errorf(erProcAccessDenied, "execute command denied to user '%s'@'%%' for routine '%s.%s'", r.ctx.User.Name, dbName, name))
+		r.fail(codec.Errorf(codec.ErProcAccessDenied, "execute command denied to user '%s'@'%%' for routine '%s.%s'", r.ctx.User.Name, dbName, name))
 		return
 	}
 	if db.Function(name) != nil && Reaches(db, name) {

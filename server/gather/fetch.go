@@ -20,9 +20,8 @@ const (
 	// setMemory bounds the rows that are remembered in order to drop repeated ones.
 	setMemory = 16 << 20
 	// longValue is the length from which a string is not worth doubling in hexadecimal.
-	longValue    = 1 << 10
-	rowsPerTurn  = 2048
-	erRangeLimit = 3170 // a long list of keys made the server scan instead
+	longValue   = 1 << 10
+	rowsPerTurn = 2048
 )
 
 // load is what has been fetched of a copy.
@@ -103,7 +102,8 @@ func (r *run) receive(f *fanout.Fan, wave []*pending, budget *int) error {
 	d := r.j.Warnings
 	before := len(d.List)
 	err := f.Finish()
-	own := slices.DeleteFunc(d.List[before:], func(w session.Warning) bool { return w.Code == erRangeLimit })
+	// A long list of keys may have made a server scan instead, and warn of that.
+	own := slices.DeleteFunc(d.List[before:], func(w session.Warning) bool { return w.Code == codec.ErRangeLimit })
 	d.Count, d.List = d.Count-len(d.List)+before+len(own), d.List[:before+len(own)]
 	return err
 }

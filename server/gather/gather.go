@@ -18,10 +18,7 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-const (
-	erCantReopenTable = 1137
-	fullGroupBy       = "ONLY_FULL_GROUP_BY"
-)
+const fullGroupBy = "ONLY_FULL_GROUP_BY"
 
 // groupingErrors are those of ONLY_FULL_GROUP_BY.
 var groupingErrors = []uint16{1055, 1140, 1463, 3065}
@@ -127,7 +124,7 @@ func (r *run) answer() error {
 		j.Overlay = j.ConnState().With(map[string]string{"sql_mode": "'" + strings.Join(lax, ",") + "'"})
 		err = r.relay()
 	}
-	if codec.ErrorCode(err) == erCantReopenTable && j.Plan.Analysis == nil {
+	if codec.ErrorCode(err) == codec.ErCantReopenTable && j.Plan.Analysis == nil {
 		return codec.Refuse("the statement's syntax is not understood, and it uses a sharded table twice; reword the statement")
 	}
 	for i := range j.Warnings.List[fetched:] {

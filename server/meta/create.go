@@ -15,11 +15,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-const (
-	erTriggerDoesNotExist = 1360
-	erEventDoesNotExist   = 1539
-)
-
 // showCreate answers SHOW CREATE with the first shard's text, in logical names.
 func showCreate(j *session.Job, c *command.Show, h home) error {
 	if err := checkCreate(j, c, h); err != nil {
@@ -75,7 +70,7 @@ func checkCreate(j *session.Job, c *command.Show, h home) error {
 		}
 	case command.ShowCreateEvent:
 		if !h.sees(j, name) {
-			return codec.Errorf(erEventDoesNotExist, "Unknown event '%s'", name)
+			return codec.Errorf(codec.ErEventDoesNotExist, "Unknown event '%s'", name)
 		}
 	case command.ShowCreateTrigger:
 		if j.Login.User.Tables == nil {
@@ -84,7 +79,7 @@ func checkCreate(j *session.Job, c *command.Show, h home) error {
 		owners, err := ask(j, h.shard, []string{"EVENT_OBJECT_TABLE"}, "information_schema.TRIGGERS WHERE "+
 			among("EVENT_OBJECT_SCHEMA", []string{h.shard.Database})+" AND "+among("TRIGGER_NAME", []string{name}))
 		if err == nil && (owners == nil || slices.ContainsFunc(owners, func(row [][]byte) bool { return !h.sees(j, string(row[0])) })) {
-			return codec.Errorf(erTriggerDoesNotExist, "Trigger does not exist")
+			return codec.Errorf(codec.ErTriggerDoesNotExist, "Trigger does not exist")
 		}
 		return err
 	}

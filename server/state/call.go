@@ -15,8 +15,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-const erProcAccessDenied = 1370
-
 // Call runs a procedure, on the first shard of its database.
 func (r *Runner) Call(j *session.Job, c *command.Call) error { return r.CallOn(j, c, unchosen) }
 
@@ -63,7 +61,7 @@ func findProcedure(j *session.Job, name command.Name) (*catalog.Database, *catal
 		database = db.Name
 	}
 	if !slices.Contains(user.Databases, database) || user.Rights(database, name.Name)&config.Execute == 0 {
-		return nil, nil, codec.Errorf(erProcAccessDenied, "execute command denied to user '%s'@'%%' for routine '%s.%s'", user.Name, database, name.Name)
+		return nil, nil, codec.Errorf(codec.ErProcAccessDenied, "execute command denied to user '%s'@'%%' for routine '%s.%s'", user.Name, database, name.Name)
 	}
 	for _, update := range []func() error{
 		func() error { return keeper.Ensure(j.Task, database) },

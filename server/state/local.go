@@ -134,7 +134,7 @@ func (all *assignments) addLocal(j *session.Job, a command.Assignment, constant 
 	case !a.Default:
 		own.value, err = d.check(j, a.Name, v)
 	case own.name == "last_insert_id", own.name == "identity":
-		err = codec.Errorf(erNoDefault, "Variable '%s' doesn't have a default value", a.Name)
+		err = codec.Errorf(codec.ErNoDefault, "Variable '%s' doesn't have a default value", a.Name)
 	default:
 		own.value = j.OwnDefault(j.ServerName(own.name))
 	}
@@ -143,8 +143,6 @@ func (all *assignments) addLocal(j *session.Job, a command.Assignment, constant 
 	}
 	return all.addOwn(j, own)
 }
-
-const erNoDefault = 1230
 
 // keepsFixed lets a client set a fixed variable to the value that it has.
 func keepsFixed(j *session.Job, name string, v session.Value) error {

@@ -28,7 +28,6 @@ type changing struct {
 	target *writeplan.Target
 	*tally
 	ordered bool
-	updates bool
 	rows    *backlog
 	seen    map[[16]byte]struct{} // nil unless a row may be read twice
 	written int
@@ -50,7 +49,7 @@ func runChange(j *session.Job, options writeplan.Options) error {
 	updates := j.Plan.Analysis.Tree.Verb == syntax.Update
 	targets := make([]*changing, len(plan.Targets))
 	for i, t := range plan.Targets {
-		targets[i] = &changing{Job: j, target: t, tally: &sum, ordered: plan.Ordered, updates: updates, rows: newBacklog(j)}
+		targets[i] = &changing{Job: j, target: t, tally: &sum, ordered: plan.Ordered, rows: newBacklog(j)}
 		if plan.Joined && updates {
 			targets[i].seen = map[[16]byte]struct{}{}
 		}

@@ -100,7 +100,7 @@ func causedByRows(err error) bool {
 	case "01", "22", "23", "45":
 		return true
 	}
-	return e.Code == codec.ErTruncatedWrongValueForField || e.Code == codec.ErNoDefaultForField || e.Code == erCheckViolated
+	return e.Code == codec.ErTruncatedWrongValueForField || e.Code == codec.ErNoDefaultForField || e.Code == codec.ErCheckViolated
 }
 
 // firstError returns the error of the first reply that has one.

@@ -109,7 +109,7 @@ func (in *insertion) retryLoneRow(r *reply, row []router.Placed) error {
 		return err
 	}
 	for _, w := range r.warnings.List {
-		if slices.Contains([]uint16{codec.ErDupEntry, codec.ErRowIsReferenced, codec.ErNoReferencedRow, erCheckViolated, erConstraintFailed}, w.Code) {
+		if slices.Contains([]uint16{codec.ErDupEntry, codec.ErRowIsReferenced, codec.ErNoReferencedRow, codec.ErCheckViolated, codec.ErConstraintFailed}, w.Code) {
 			r.err = codec.Errorf(w.Code, "%s", w.Message)
 		}
 	}
@@ -121,7 +121,7 @@ func (in *insertion) followKey(r *reply) error {
 	table := in.plan.Table
 	r.conn.Taint() // it has a variable of ours
 	if i := slices.IndexFunc(r.warnings.List, func(w session.Warning) bool {
-		return w.Code == erDeprecated && strings.Contains(w.Message, "user variables")
+		return w.Code == codec.ErDeprecated && strings.Contains(w.Message, "user variables")
 	}); i >= 0 {
 		r.warnings.List, r.warnings.Count = slices.Delete(r.warnings.List, i, i+1), r.warnings.Count-1
 	}

@@ -114,7 +114,7 @@ func (in *insertion) generate() error {
 func errExhausted(j *session.Job, table *catalog.Table, row int) error {
 	column := table.AutoIncrement()
 	if j.Mode.MariaDB {
-		return &codec.Error{Code: erAutoincRange, State: "22003", Message: fmt.Sprintf("Out of range value for column '%s' at row %d", column.Name, row+1)}
+		return &codec.Error{Code: codec.ErAutoincRange, State: "22003", Message: fmt.Sprintf("Out of range value for column '%s' at row %d", column.Name, row+1)}
 	}
 	return codec.Errorf(codec.ErDupEntry, "Duplicate entry '%d' for key '%s.PRIMARY'", ids.Limit(column), table.Name)
 }

@@ -12,15 +12,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-// Codes that only writes meet.
-const (
-	erAutoincRange     = 167 // MariaDB's
-	erDeprecated       = 1287
-	erDeprecatedAlt    = 1681
-	erCheckViolated    = 3819
-	erConstraintFailed = 4025 // MariaDB's
-)
-
 // tally adds up replies to what one server would have answered.
 type tally struct {
 	affected, insertID uint64
@@ -95,7 +86,7 @@ func dropAboutText(d *session.Diagnostics, from int) {
 	d.List = d.List[:from+len(kept)]
 }
 
-func aboutText(code uint16) bool { return code == erDeprecated || code == erDeprecatedAlt }
+func aboutText(code uint16) bool { return code == codec.ErDeprecated || code == codec.ErDeprecatedAlt }
 
 // asTheyCome leaves a reply's warnings in the order of the shards.
 func asTheyCome(r *reply) []numbered {
