@@ -141,8 +141,9 @@ type footprint struct {
 
 func (s *site) footprint(in *instance) footprint {
 	for range 2 { // a sync.Pool outlasts one collection
-		_, err := in.get("/debug/pprof/heap?gc=1")
+		profile, err := in.get("/debug/pprof/heap?gc=1")
 		s.must(err)
+		s.keep(in.name+" heap.pprof", profile)
 	}
 	metric := s.metrics(in)
 	return footprint{in.Descriptors(), metric("go_goroutines"),

@@ -30,6 +30,7 @@ type client struct {
 	conn       *wire.Conn
 	statements map[string]*wire.Statement // prepared on conn
 	began      time.Time                  // when the current round did
+	persists   bool                       // see query
 	serial     int
 	registers  []*register
 	orders     map[string]order // by token
@@ -187,8 +188,19 @@ func (c *client) token() string {
 	return fmt.Sprintf("c%d-%d", c.number, c.serial)
 }
 
-// query runs a statement, as a prepared one if it has arguments.
-func (c *client) query(sql string, args ...any) (result wire.Result, err error) {
+// query runs a statement, as a prepared one if it has arguments. Within commit
+// it tries once more after an error that claims to have left the transaction open.
+func (c *client) query(sql string, args ...any) (wire.Result, error) {
+	result, err := c.try(sql, args)
+	if err == nil || !c.persists || slices.Contains([]uint16{0, closed, codec.ErLockDeadlock}, codeOf(err)) {
+		return result, err
+	}
+	c.record.judge(c, err)
+	c.record.count(totals, "statements repeated in their transaction")
+	return c.try(sql, args)
+}
+
+func (c *client) try(sql string, args []any) (result wire.Result, err error) {
 	c.record.count(totals, "statements")
 	if len(args) == 0 {
 		result, err = c.conn.Exec(sql)
@@ -239,7 +251,9 @@ func (c *client) expect(want, sql string, args ...any) error {
 // commit runs work in a transaction. It reports whether the outcome is unknown.
 func (c *client) commit(work func() error) (inDoubt bool, err error) {
 	if err = c.do("BEGIN"); err == nil {
+		c.persists = true
 		err = work()
+		c.persists = false
 	}
 	if err != nil {
 		return false, err

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"time"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/test/harness"
 )
 
 // closed stands for a lost connection among the error codes.
@@ -62,7 +65,8 @@ const (
 
 // record judges errors, and counts all that happens. It is safe for concurrent use.
 type record struct {
-	t *testing.T
+	t        *testing.T
+	examples *log.Logger // of the errors that were explained
 
 	mu      sync.Mutex
 	excuses []*excuse
@@ -75,7 +79,10 @@ type record struct {
 const stall = time.Second
 
 func newRecord(t *testing.T) *record {
-	r := &record{t: t, counts: map[string]map[string]int{}, awake: time.Now()}
+	file, err := os.Create(filepath.Join(t.ArtifactDir(), "explained.log"))
+	harness.Must(t, err)
+	t.Cleanup(func() { harness.Must(t, file.Close()) })
+	r := &record{t: t, examples: log.New(file, "", log.Ltime|log.Lmicroseconds), counts: map[string]map[string]int{}, awake: time.Now()}
 	go func() {
 		for ; t.Context().Err() == nil; time.Sleep(stall / 10) {
 			r.mu.Lock()
@@ -143,7 +150,9 @@ func (r *record) judge(c *client, err error) {
 		cause = "clients that compete for rows"
 	}
 	if cause != "" {
-		r.count(explained, fmt.Sprintf("%s: %d", cause, code))
+		if r.count(explained, fmt.Sprintf("%s: %d", cause, code)) <= 20 {
+			r.examples.Printf("%s: %s: %v", cause, c.name, err)
+		}
 		return
 	}
 	kind := fmt.Sprintf("%s: error %d", c.name, code)

@@ -131,6 +131,7 @@ func (s *site) newHost(name string) *host {
 
 // lead lets a server take writes, each of which waits for its replica.
 func (s *site) lead(primary *server) {
+	s.must(primary.Exec(fmt.Sprint("SET GLOBAL local_infile = ", s.random.IntN(4) > 0))) // which decides how rows of LOAD DATA travel
 	s.must(primary.SetSemiSync(true))
 	s.must(primary.SetReadOnly(false))
 }
@@ -168,16 +169,16 @@ func await(check func() error) error {
 
 // keep writes a file where go test's -artifacts keeps it.
 func (s *site) keep(name, text string) {
-	s.must(os.WriteFile(filepath.Join(s.t.ArtifactDir(), strings.ReplaceAll(name, " ", "-")+".log"), []byte(text), 0o600))
+	s.must(os.WriteFile(filepath.Join(s.t.ArtifactDir(), strings.ReplaceAll(name, " ", "-")), []byte(text), 0o600))
 }
 
 func (s *site) keepLogs() {
 	for _, in := range s.instances {
-		s.keep(in.name, in.Log())
+		s.keep(in.name+".log", in.Log())
 	}
 	for _, h := range s.hosts {
-		s.keep(h.name+" primary", h.primary.Log())
-		s.keep(h.name+" replica", h.replica.Log())
+		s.keep(h.name+" primary.log", h.primary.Log())
+		s.keep(h.name+" replica.log", h.replica.Log())
 	}
 }
 
@@ -203,7 +204,7 @@ func (s *site) keepState() {
 	for _, h := range s.hosts {
 		show("host "+h.name, h.primary.DB(), "SHOW FULL PROCESSLIST", "XA RECOVER")
 	}
-	s.keep("state at "+time.Now().Format("150405"), text.String())
+	s.keep("state at "+time.Now().Format("150405")+".log", text.String())
 }
 
 func (in *instance) listeners() string {
