@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/router/resolve"
+	"github.com/caracal-proxy/caracal/router/splice"
 	"github.com/caracal-proxy/caracal/router/syntax"
 )
 
@@ -138,6 +139,11 @@ func (b *builder) aggregate(column int, e *syntax.Expr, arguments []term) []term
 			b.decline("its DISTINCT aggregates have different arguments")
 		}
 		arguments, a.Distinct = own, own != nil
+		// Each of a shard's groups has one value, so it is enough to know whether that is
+		// NULL. A server takes three times as long to find that out with DISTINCT.
+		if keyword := e.From + 2; a.Function == Count && len(own) == 1 && b.st.Is(keyword, "distinct") {
+			b.edits.Replace(syntax.Span{From: keyword, To: keyword + 1}, splice.Text(" "))
+		}
 	}
 	b.Aggregates = append(b.Aggregates, a)
 	return arguments

@@ -104,7 +104,7 @@ const (
 type Aggregate struct {
 	Function Function
 	Column   int
-	// Distinct says that only the first of the rows that agree in all keys counts.
+	// Distinct says that only the first of the rows that agree in all keys counts, and as one row.
 	Distinct bool
 	// Sum and Count are the columns that an average is made from. Computed says
 	// that it is not one of a table's column.

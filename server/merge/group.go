@@ -21,9 +21,9 @@ const (
 type group struct {
 	*stream
 	open       bool
-	shown      record // the row that gives the columns that are no aggregates
-	previous   record // the latest row, where there are DISTINCT aggregates
-	first      key    // of Plan.First
+	shown      record  // the row that gives the columns that are no aggregates
+	previous   *record // the latest row
+	first      key     // of Plan.First
 	aggregates []aggregate
 	cells      [][]byte
 }
@@ -125,14 +125,8 @@ func (g *group) reset() {
 }
 
 func (g *group) add(plan *merging.Plan, row *record) error {
-	repeated := false
-	if len(plan.Keys) > plan.GroupKeys {
-		if repeated = g.open && compare(g.keys, &g.previous, row) == 0; !repeated {
-			if err := g.load(&g.previous, row.payload); err != nil {
-				return err
-			}
-		}
-	}
+	repeated := len(plan.Keys) > plan.GroupKeys && g.open && compare(g.keys, g.previous, row) == 0
+	g.previous = row
 	for i := range g.aggregates {
 		if a := &g.aggregates[i]; !a.Distinct || !repeated {
 			if err := g.accumulate(a, row.cells); err != nil {
@@ -186,6 +180,9 @@ func (g *group) accumulate(a *aggregate, cells [][]byte) error {
 
 func (g *group) addCount(a *aggregate, cells [][]byte, column int) error {
 	n, err := count(cells[column], &g.columns[column], g.binary)
+	if a.Distinct {
+		n = min(n, 1)
+	}
 	a.count += n
 	return err
 }

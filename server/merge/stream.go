@@ -75,7 +75,7 @@ func (s *stream) open(r *run, first int, columns []codec.Column) error {
 	return nil
 }
 
-// next returns the next row, which is valid until the next call, or nil after the last.
+// next returns the next row, which is valid until the call after the next, or nil after the last.
 func (s *stream) next() (*record, error) {
 	if s.taken {
 		c := s.heap[0]
