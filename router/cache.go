@@ -35,7 +35,7 @@ type cacheEntry struct {
 const (
 	maxVariants = 8
 	// What a plan takes, by a generous estimate.
-	bytesPerPlan, bytesPerToken = 4 << 10, 256
+	bytesPerPlan, bytesPerWord = 4 << 10, 256
 )
 
 // NewCache returns a cache for up to maxShapes shapes and about maxBytes bytes.
@@ -81,7 +81,11 @@ func (p *Plan) hiddenBy(ctx *Context) bool {
 // Put keeps the plan that was made for st in ctx, unless it is very large or
 // fits only this session. A new catalog drops the plans made for another.
 func (c *Cache) Put(ctx *Context, st *scan.Statement, p *Plan) {
-	size := bytesPerPlan + 2*len(st.Shape) + bytesPerToken*len(st.Tokens)
+	words := len(st.Tokens)
+	if p.Analysis != nil {
+		words = p.Analysis.Tree.Words
+	}
+	size := bytesPerPlan + 2*len(st.Shape) + bytesPerWord*words
 	for _, pin := range p.pins {
 		size += 2 * len(pin.Text)
 	}

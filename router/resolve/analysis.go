@@ -163,8 +163,6 @@ type Source struct {
 	Nullable bool
 	Written  bool
 	Rights   config.Rights // those that the statement needs
-	// Outputs are its columns as a star gives them, or nil if they are not known.
-	Outputs []Output
 	// Used has, in lower case, every column that the statement may read, and
 	// Star says that it reads them all.
 	Used map[string]bool
@@ -172,7 +170,8 @@ type Source struct {
 	// Conditions hold for the rows that matter. Only sources with a Table have them.
 	Conditions *Conditions
 
-	positions map[string]int // in Outputs
+	outputs   []Output       // its columns, if they are known; a table's only once a star has asked for them
+	positions map[string]int // in outputs, but for a table
 	partial   bool           // see notePartial
 }
 

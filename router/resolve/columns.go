@@ -31,12 +31,8 @@ func (r *resolver) describe(s *Source, names []string) {
 		for _, c := range s.View.Columns {
 			names = append(names, c.Name)
 		}
-	case s.Table != nil:
-		for _, c := range s.Table.Columns {
-			if !c.Invisible {
-				names = append(names, c.Name)
-			}
-		}
+	case s.Table != nil: // few statements need them: see outputs
+		return
 	}
 	if !r.spend(len(names) * 16) {
 		return
@@ -44,8 +40,20 @@ func (r *resolver) describe(s *Source, names []string) {
 	s.positions = make(map[string]int, len(names))
 	for i, name := range names {
 		name = strings.ToLower(name)
-		s.Outputs, s.positions[name] = append(s.Outputs, Output{Name: name, Column: Column{s, name}}), i
+		s.outputs, s.positions[name] = append(s.outputs, Output{Name: name, Column: Column{s, name}}), i
 	}
+}
+
+// outputs returns a source's columns as a star gives them, or nil if they are not known.
+func (r *resolver) outputs(s *Source) []Output {
+	if s.Table != nil && s.outputs == nil && r.spend(len(s.Table.Columns)*16) {
+		for _, c := range s.Table.Columns {
+			if name := strings.ToLower(c.Name); !c.Invisible {
+				s.outputs = append(s.outputs, Output{Name: name, Column: Column{s, name}})
+			}
+		}
+	}
+	return s.outputs
 }
 
 func (s *Source) has(name string) match {
@@ -54,7 +62,7 @@ func (s *Source) has(name string) match {
 	switch {
 	case named || s.Table != nil && s.Table.Column(name) != nil:
 		return found
-	case unnamed || s.Outputs == nil:
+	case unnamed || s.outputs == nil && (s.Table == nil || s.Table.Columns == nil):
 		return maybe
 	}
 	return absent
@@ -223,7 +231,7 @@ func (r *resolver) star(b *Block, f *syntax.Field) []Output {
 		if f.Star.Table == "" {
 			s.Star = true
 		} else if r.sameAlias(s.Alias, f.Star.Table) && r.inDatabase(s, f.Star.Database) {
-			s.Star, outputs = true, s.Outputs
+			s.Star, outputs = true, r.outputs(s)
 		}
 	}
 	if f.Star.Table == "" && b.Query.From != nil {
@@ -235,7 +243,7 @@ func (r *resolver) star(b *Block, f *syntax.Field) []Output {
 // allColumns returns a node's columns as a star gives them, or nil if they are not known.
 func (r *resolver) allColumns(t *syntax.Table) []Output {
 	if !t.IsJoin() {
-		return slices.Clip(r.sources[t].Outputs)
+		return slices.Clip(r.outputs(r.sources[t]))
 	}
 	first, second := r.allColumns(t.Left), r.allColumns(t.Right)
 	if first == nil || second == nil || !r.spend(len(first)+len(second)) {

@@ -193,7 +193,7 @@ func (a *Analysis) GroupColumns(b *Block) []Column {
 }
 
 func (t *truths) linkOutputs(s *Source) {
-	for i, out := range s.Outputs {
+	for i, out := range s.outputs {
 		if t.steps += 1 + len(s.Inner.Query.GroupBy); i < len(s.Inner.Outputs) && (s.Star || s.Used[out.Name]) {
 			t.link(out.Column, t.copied(s.Inner, s.Inner.Outputs[i]))
 		}

@@ -23,7 +23,7 @@ import (
 )
 
 // edge is a place in the text: 2i is where token i starts, and 2i+1 where it ends.
-type edge int
+type edge int32
 
 const (
 	textStart edge = -1
@@ -82,7 +82,7 @@ func New(a *resolve.Analysis, st *scan.Statement, db *catalog.Database) *Edits {
 		}
 		from, to := edges(v.Span)
 		scope, name := st.SystemVar(v.From)
-		e.Replace(v.Span, Piece{kind: variable, scope: scope, text: name, from: from, to: to})
+		e.Replace(v.Span, Piece{kind: variable, of: scope, text: name, from: from, to: to})
 	}
 	for _, call := range slices.Backward(holders) { // after the changes inside them
 		e.Replace(call, Text(" (CASE COALESCE("), Tokens(call), Text(",0)"), Piece{kind: function, text: "IS_USED_LOCK"})
@@ -167,14 +167,15 @@ func (e *Edits) Template(pieces ...Piece) *Template {
 		case tokens:
 			e.expand(t, p)
 		case database:
-			if p.database != e.database {
-				p = Text(e.st.Mode.QuoteName(p.database.Shards[0].Database) + ".")
+			if db := p.of.(*catalog.Database); db != e.database {
+				p = Text(e.st.Mode.QuoteName(db.Shards[0].Database) + ".")
 			}
 			fallthrough
 		default:
 			t.pieces = append(t.pieces, p)
 		}
 	}
+	t.pieces = slices.Clone(t.pieces) // without room to grow, as a cache may keep it
 	return t
 }
 
@@ -205,7 +206,7 @@ func (e *Edits) Statement() *Template {
 	if len(e.st.Rows) < 2 {
 		return e.Template(Piece{kind: tokens, from: textStart, to: textEnd})
 	}
-	return e.Template(Before(e.st.RowsStart), Piece{kind: rows, cells: e.Cells()}, Text(" "), After(e.st.RowsEnd))
+	return e.Template(Before(e.st.RowsStart), Piece{kind: rows, of: e.Cells()}, Text(" "), After(e.st.RowsEnd))
 }
 
 // Before is as Tokens, for all the text in front of a token.

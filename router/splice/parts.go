@@ -9,7 +9,7 @@ import (
 // Table is a table's physical name, with its database.
 func Table(t *catalog.Table) []Piece { return []Piece{Database(t.Database), partName(t)} }
 
-func partName(t *catalog.Table) Piece { return Piece{kind: part, table: t} }
+func partName(t *catalog.Table) Piece { return Piece{kind: part, of: t} }
 
 // nameParts has a reference to a split table name the shard's part. The
 // statement goes on calling it by its own name, as an alias.

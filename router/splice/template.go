@@ -13,14 +13,12 @@ import (
 // Piece is a part of a template.
 type Piece struct {
 	kind     kind
+	ifInline bool // the alias is needed only if parameters become literals
+	slot     int32
 	from, to edge
 	text     string
-	scope    string
-	slot     int
-	database *catalog.Database
-	table    *catalog.Table
-	cells    *Cells
-	ifInline bool // the alias is needed only if parameters become literals
+	// of is what the piece is about, by its kind: a database, a table, cells, or a variable's scope.
+	of any
 }
 
 type kind uint8
@@ -52,10 +50,10 @@ func Tokens(s syntax.Span) Piece {
 }
 
 // Database is the physical name of a logical database, and a dot.
-func Database(db *catalog.Database) Piece { return Piece{kind: database, database: db} }
+func Database(db *catalog.Database) Piece { return Piece{kind: database, of: db} }
 
 // Slot is whatever Binding.Slots[i] holds when the template is filled.
-func Slot(i int) Piece { return Piece{kind: slot, slot: i} }
+func Slot(i int) Piece { return Piece{kind: slot, slot: int32(i)} }
 
 // Template is SQL with holes. It is immutable.
 type Template struct{ pieces []Piece }
@@ -95,9 +93,9 @@ func (w *writer) append(dst []byte, pieces []Piece) []byte {
 		case copied:
 			dst = w.divided(dst, p.from, p.to)
 		case database:
-			dst = append(scan.AppendQuotedName(dst, p.database.Shards[w.shard].Database, b.Statement.Mode), '.')
+			dst = append(scan.AppendQuotedName(dst, p.of.(*catalog.Database).Shards[w.shard].Database, b.Statement.Mode), '.')
 		case part:
-			dst = scan.AppendQuotedName(dst, p.table.NameOn(w.shard), b.Statement.Mode)
+			dst = scan.AppendQuotedName(dst, p.of.(*catalog.Table).NameOn(w.shard), b.Statement.Mode)
 		case slot:
 			dst = append(dst, b.Slots[p.slot]...)
 		case function:
@@ -107,7 +105,7 @@ func (w *writer) append(dst []byte, pieces []Piece) []byte {
 		case alias:
 			dst = w.alias(dst, p)
 		case rows:
-			dst = p.cells.appendRows(dst, b, w.shard)
+			dst = p.of.(*Cells).appendRows(dst, b, w.shard)
 		}
 	}
 	return dst
@@ -176,7 +174,7 @@ func appendFunction(dst []byte, s *bind.Session, name string) []byte {
 
 func (w *writer) variable(dst []byte, p *Piece) []byte {
 	if variables := w.b.Session.Variables; variables != nil {
-		if answered, ok := variables.AppendSystemVariable(append(dst, '('), p.scope, p.text); ok {
+		if answered, ok := variables.AppendSystemVariable(append(dst, '('), p.of.(string), p.text); ok {
 			return append(answered, ')')
 		}
 	}

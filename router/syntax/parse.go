@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -56,8 +57,15 @@ func Parse(st *scan.Statement) (tree *Tree, err error) {
 	if r.at != len(r.words)-1 || r.blocks != r.countBlocks() {
 		r.fail()
 	}
+	r.tree.Words = len(r.words)
 	return r.tree, nil
 }
+
+// parsers are reused, since a new one allocates more than a short statement's
+// whole plan. One that has read keptWords or more has a stack too large to keep.
+var parsers = sync.Pool{New: func() any { return parser.New() }}
+
+const keptWords = 1000
 
 // findExpressions runs the parser, and hangs each expression on its first word.
 func (r *reader) findExpressions(text string) {
@@ -71,7 +79,7 @@ func (r *reader) findExpressions(text string) {
 	if r.st.Mode.IgnoreSpace {
 		mode |= mysql.ModeIgnoreSpace
 	}
-	p := parser.New()
+	p := parsers.Get().(*parser.Parser)
 	p.SetSQLMode(mode)
 	stmt, err := p.ParseOneStmt(text, "", "")
 	if err != nil {
@@ -82,6 +90,9 @@ func (r *reader) findExpressions(text string) {
 		starts[r.words[i].offset] = &r.words[i]
 	}
 	stmt.Accept(starts)
+	if len(r.words) < keptWords {
+		parsers.Put(p)
+	}
 }
 
 // expressionStarts finds words by their offset.

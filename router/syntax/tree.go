@@ -56,6 +56,8 @@ type Tree struct {
 	Into      Span
 	Variables []string
 	Pins      []Pin
+	// Words is a measure of the tree's size: its tokens, where a long list counts as one.
+	Words int
 }
 
 // Rows is the source of an INSERT or REPLACE. One of Values, Set and Query is set.

@@ -54,6 +54,7 @@ func setOf(words string) map[string]bool {
 func (r *reader) split() {
 	var open []int // words that open a bracket
 	joins := 0
+	r.words = make([]word, 0, min(len(r.st.Tokens)+1, 2*longList))
 	for i := 0; i < len(r.st.Tokens); i = r.words[len(r.words)-1].To {
 		n := len(r.words)
 		if n == MaxWords {
