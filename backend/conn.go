@@ -32,6 +32,7 @@ type awaited struct {
 	quiet   bool // nobody reads the reply; anything but OK breaks the connection
 	offers  bool // a Load whose file has not been asked for
 	suffix  bool // quiet, and nothing need follow it
+	lingers bool // a suffix that is in no hurry: see Linger
 }
 
 // Conn is a connection to a server.
@@ -141,13 +142,16 @@ func (c *Conn) Prefix(sql string) {
 func (c *Conn) queue(b []byte, start int, command codec.Command) {
 	b, seq := codec.EndPacket(b, start, 0)
 	c.socket.Queue(b)
-	if !command.HasReply() {
-		return
+	if command.HasReply() {
+		c.expect(awaited{command: command, seq: seq})
 	}
+}
+
+func (c *Conn) expect(reply awaited) {
 	if !c.busy() {
 		c.awaited, c.base = c.awaited[:0], c.answered
 	}
-	c.awaited = append(c.awaited, awaited{command: command, seq: seq})
+	c.awaited = append(c.awaited, reply)
 }
 
 // Flush sends what is queued. Call it to set several servers to work before
@@ -268,6 +272,7 @@ func AwaitAny(t *reactor.Task, conns ...*Conn) error {
 	for _, c := range conns {
 		c.Flush()
 		c.socket.Compact()
+		c.socket.Expect(c.leastWanted())
 		c.socket.Watch(t)
 	}
 	had := buffered(conns)
@@ -281,6 +286,7 @@ func AwaitAny(t *reactor.Task, conns ...*Conn) error {
 	var err error
 	for _, c := range conns {
 		c.socket.Watch(nil)
+		c.socket.Expect(0)
 		if late != nil && c.Deadline == deadline {
 			c.Abort()
 			c.err = c.pool.server.lost(late)
@@ -288,6 +294,17 @@ func AwaitAny(t *reactor.Task, conns ...*Conn) error {
 		}
 	}
 	return err
+}
+
+// leastWanted returns how many bytes must arrive before the borrower can have
+// any. A server sends the OK of each Prefix by itself, which is not worth waking for.
+func (c *Conn) leastWanted() int {
+	const okSize = codec.HeaderSize + 7 // no reply is shorter
+	quiet := slices.IndexFunc(c.awaited[c.answered-c.base:], func(a awaited) bool { return !a.quiet })
+	if quiet <= 0 || !c.reply.Done() || c.Buffered() > 0 || c.socket.Encrypted() {
+		return 0
+	}
+	return quiet*okSize + 1
 }
 
 func buffered(conns []*Conn) (n int) {
@@ -362,7 +379,7 @@ func (c *Conn) shut(reason *codec.Error) {
 	c.socket.Close()
 	c.pool.loop.SetTimer(&c.maintenance, reactor.Never)
 	if was == idle {
-		c.pool.idle = slices.DeleteFunc(c.pool.idle, func(other *Conn) bool { return other == c })
+		c.pool.leaveIdle(c)
 	}
 	if was != connecting {
 		c.pool.server.vacate(c.pool)

@@ -14,7 +14,7 @@ func (c *Conn) maintain() {
 	server, now := c.pool.server, reactor.Now()
 	host := server.host
 	next := now.Add(min(c.keepalive(), host.IdleTimeout, host.Lifetime))
-	pinging := c.busy() && c.Pending() == 0 && !c.hasPrefix()
+	pinging := c.busy() && c.Pending() == 0 && !c.hasPrefix() && !c.lingering()
 	switch {
 	case pinging && now.Sub(c.heard) >= host.ConnectTimeout:
 		_ = c.lose(errors.New("it does not answer pings")) // the next user finds it in Err

@@ -30,6 +30,7 @@ type stock struct {
 	dials   int
 	pausing bool // after a failed dial, until retry fires
 	retry   reactor.Timer
+	hurry   reactor.Timer      // runs endLingering
 	conns   map[*Conn]struct{} // all that are on this loop, idle or not
 
 	waits, refusals, batches, batched uint64 // for Usage
@@ -122,6 +123,10 @@ func (p *stock) takeIdle(need *Need) *Conn {
 	p.idle = slices.Delete(p.idle, best, best+1)
 	c.state = borrowed
 	return c
+}
+
+func (p *stock) leaveIdle(c *Conn) {
+	p.idle = slices.DeleteFunc(p.idle, func(other *Conn) bool { return other == c })
 }
 
 func (p *stock) wait(t *reactor.Task, need Need) (*Conn, error) {
@@ -303,6 +308,9 @@ func (c *Conn) Release() {
 		c.Abort()
 	case c.killing:
 		c.afterKill = c.Release
+	case c.lingering() && !c.dirty && !c.worn():
+		c.used = c.heard
+		c.pool.put(c)
 	case c.hasSuffix() && !c.hasPrefix():
 		c.releasing = true
 		c.Flush()
@@ -314,12 +322,17 @@ func (c *Conn) Release() {
 				c.Release()
 			}
 		}))
-	case c.heard.Sub(c.born) > c.pool.server.host.Lifetime || c.spent || c.pool.server.retired.Load():
+	case c.worn():
 		c.Close()
 	default:
 		c.used = c.heard
 		c.pool.put(c)
 	}
+}
+
+// worn reports whether the connection is not to be lent again.
+func (c *Conn) worn() bool {
+	return c.heard.Sub(c.born) > c.pool.server.host.Lifetime || c.spent || c.pool.server.retired.Load()
 }
 
 // hasPrefix reports whether a Prefix is left whose statement never came.

@@ -15,6 +15,13 @@ import (
 
 // Run runs a planned statement.
 func (w *worker) Run(j *session.Job) error {
+	switch j.Plan.Command.(type) {
+	case *command.Commit, *command.Rollback, *command.Begin:
+	default:
+		if !j.Plan.Batchable {
+			j.Txn.Eventful()
+		}
+	}
 	if j.Plan.Command != nil {
 		if namesNodes(j) {
 			return w.runHinted(j)

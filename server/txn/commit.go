@@ -38,6 +38,8 @@ func (x *Transaction) Commit(t *reactor.Task) (err error) {
 	}
 	lost := x.lost()
 	switch {
+	case x.linger():
+		return nil
 	case writers == 0 && x.phase == implicit && !x.locking: // its rows may be with the client already
 		for i := range x.branches {
 			x.Seal(x.branches[i].conn)
@@ -263,6 +265,9 @@ func (x *Transaction) abandon(t *reactor.Task, cause error) error {
 func (x *Transaction) Rollback(t *reactor.Task) (warned []*backend.Conn) {
 	if x.phase == open || slices.ContainsFunc(x.branches, func(b branch) bool { return writer(&b) }) {
 		x.coordinator.Rollbacks.Add(1)
+	}
+	if x.linger() {
+		return nil
 	}
 	x.Shield()
 	defer x.Unshield()

@@ -34,6 +34,7 @@ func (x *Transaction) Finish(t *reactor.Task, failure error) error {
 	if x.aside != nil && codec.ErrorCode(failure) != codec.ErLockDeadlock {
 		x.current = *x.aside
 	}
+	x.eventful = x.eventful || x.acts && x.phase != none
 	x.statement = statement{}
 	for i := range x.branches {
 		b := &x.branches[i]
@@ -140,6 +141,26 @@ func (x *Transaction) Seal(conn *backend.Conn) bool {
 	}
 	conn.Suffix("COMMIT")
 	x.snapshot, b.part = false, part{sealed: true}
+	return true
+}
+
+// Eventful announces a statement that may do more than read base tables. It counts
+// against the transaction that is open, and against any that the statement opens.
+func (x *Transaction) Eventful() { x.acts = true }
+
+// linger ends a transaction for which COMMIT and ROLLBACK are the same and cannot
+// fail, if its connection can do that at leisure.
+func (x *Transaction) linger() bool {
+	if x.phase != open || x.eventful || x.acts || len(x.branches) != 1 {
+		return false
+	}
+	// A BEGIN in the place of the COMMIT would inherit the transaction's characteristics.
+	b, defaults := &x.branches[0], x.owner.Characteristics()
+	if b.part != (part{joined: true}) || b.pins != 0 || b.conn.Pool().Replica() ||
+		x.options.Isolation != defaults.Isolation || x.options.ReadOnly != defaults.ReadOnly || !b.conn.Linger() {
+		return false
+	}
+	x.current, b.part = current{}, part{}
 	return true
 }
 

@@ -72,6 +72,7 @@ type current struct {
 	savepoints []savepoint
 	aliases    int
 	snapshot   bool // it has one
+	eventful   bool // it has done more than read base tables
 }
 
 // statement is what lasts for one statement.
@@ -79,6 +80,7 @@ type statement struct {
 	atomic   bool     // it has several steps, and writes
 	locking  bool     // it may lock the rows that it reads
 	wanted   []string // the hosts of a snapshot that is to be opened first
+	acts     bool     // it is Eventful
 	deadlock bool     // it was interrupted to end one
 	aside    *current // the client's transaction, while the statement has its own: see StepAside
 }
@@ -341,7 +343,7 @@ func (x *Transaction) start(b *branch, snapshot bool) {
 			b.suspendAutocommit() // BEGIN would release the table locks
 		}
 	case usual:
-		conn.Prefix("BEGIN")
+		conn.Begin()
 	default:
 		conn.Prefix("START TRANSACTION" + access)
 	}
