@@ -23,6 +23,9 @@ type Shape struct {
 	size int // of the smallest reply, without some of its headers
 }
 
+// Trust spares a new shape its probation. It is for one that is quick and small by its nature.
+func (s *Shape) Trust() { s.runs = probation }
+
 func (s *Shape) admitted() bool { return s.runs >= probation+s.penalty && s.cost <= batchBudget/2 }
 
 func (s *Shape) ranAlone(took time.Duration, size int) {

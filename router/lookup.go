@@ -40,6 +40,15 @@ func (p *Plan) AppendLookup(dst []byte, b *Binding, shard int) (sql []byte, key 
 	return dst, key, ok
 }
 
+// Brief reports whether every execution reads at most one short row, by its key.
+func (p *Plan) Brief() bool {
+	const shortColumn = 4 << 10
+	return p.lookup != nil && p.Analysis.Root.Outputs != nil && !slices.ContainsFunc(p.Analysis.Root.Outputs, func(out resolve.Output) bool {
+		c := out.Column.Definition()
+		return c == nil || c.Length > shortColumn || c.DataType == "json"
+	})
+}
+
 // exactInteger returns a constant that equals one integer and no other. A
 // string is compared as a DOUBLE, which stands for several of the large ones.
 func exactInteger(b *Binding, s syntax.Span) (int64, bool) {

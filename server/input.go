@@ -54,13 +54,29 @@ func (c *client) receive(t *reactor.Task, limit int, deadline reactor.Instant) (
 		case size <= len(in):
 			socket.Consume(size)
 			c.packet = size
+			if size > codec.MaxFrame {
+				return c.joinLarge(t, in)
+			}
 			payload, c.out.Seq, err = codec.JoinPacket(in, c.out.Seq)
 			return payload, err
+		case socket.Grow(t):
+			continue
 		}
 		if c.patientFill(t, deadline) != nil {
 			return nil, errGone
 		}
 	}
+}
+
+// joinLarge is JoinPacket off the loop.
+func (c *client) joinLarge(t *reactor.Task, in []byte) (payload []byte, err error) {
+	seq := c.out.Seq
+	err = t.Offload(func() (err error) {
+		payload, seq, err = codec.JoinPacket(in, seq)
+		return err
+	})
+	c.out.Seq = seq
+	return payload, err
 }
 
 func (c *client) patientFill(t *reactor.Task, deadline reactor.Instant) error {

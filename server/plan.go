@@ -85,6 +85,9 @@ func (w *worker) build(j *session.Job) (plan *router.Plan, err error) {
 		return nil, err
 	}
 	plan.Stats = &shape{uses: w.usesOf(j, plan), figures: stats.NewShape(j.Context.Database, &j.Statement)}
+	if plan.Brief() {
+		shapeOf(plan).batching.Trust()
+	}
 	if j.Context.Catalog == w.server.Current().Keeper.Catalog() {
 		w.plans.Put(&j.Context, &j.Statement, plan)
 	}

@@ -17,7 +17,7 @@ func routeOf(j *session.Job) (router.Route, error) {
 // routeByKeys is routeOf without hints. Where a key is compared with
 // a constant expression, it first has a server say what that is.
 func routeByKeys(j *session.Job) (router.Route, error) {
-	route := j.Plan.Route(&j.Binding)
+	route := routeOnce(j)
 	if !j.Plan.Computes(route) {
 		return route, nil
 	}
@@ -34,5 +34,14 @@ func routeByKeys(j *session.Job) (router.Route, error) {
 	if result, err := conn.Read(j.Task); err == nil && result.Warnings == 0 {
 		j.Plan.SetComputed(&j.Binding, result.Columns, result.Rows[0])
 	}
-	return j.Plan.Route(&j.Binding), conn.Err()
+	return routeOnce(j), conn.Err()
+}
+
+func routeOnce(j *session.Job) router.Route {
+	if !j.Heavy() {
+		return j.Plan.Route(&j.Binding)
+	}
+	var route router.Route
+	j.OffLoop(func() { route = j.Plan.Route(&j.Binding) })
+	return route
 }

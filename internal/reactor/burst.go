@@ -18,7 +18,7 @@ type burst struct {
 // before the loop polls again, in one system call with that of other sockets.
 // It reports false, and does nothing, if the output is large or the peer is behind.
 func (s *Socket) FlushSoon() bool {
-	if s.backlog != nil || s.err != nil || len(s.out) > maxBurstSize {
+	if s.backlog != nil || s.bulk != nil || s.err != nil || len(s.out) > maxBurstSize {
 		return false
 	}
 	if b := &s.loop.burst; !s.bursting {

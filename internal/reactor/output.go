@@ -12,6 +12,10 @@ import (
 // limit, has no "drained" event, calls OnClose from inside, and loses its
 // buffer when the socket is parked.
 
+// Output of more than twice sliceSize goes to the kernel, and through TLS, in
+// slices, with a turn of the loop between them.
+const sliceSize = 256 << 10
+
 // Buffer returns the output that is queued. Append to it and pass it to Queue.
 func (s *Socket) Buffer() []byte {
 	if s.out == nil {
@@ -24,7 +28,7 @@ func (s *Socket) Buffer() []byte {
 func (s *Socket) Queue(b []byte) { s.out = b }
 
 // Unsent counts the bytes that the kernel has not yet taken.
-func (s *Socket) Unsent() int { return len(s.out) + len(s.backlog) - s.sent }
+func (s *Socket) Unsent() int { return len(s.out) + len(s.bulk) + len(s.backlog) - s.sent }
 
 // Flushes counts the calls of Flush that had something to send.
 func (s *Socket) Flushes() int { return s.flushes }
@@ -36,9 +40,19 @@ func (s *Socket) Flush() {
 	s.flushFrom(0)
 }
 
-// seal turns the queued output into what goes on the wire. flushFrom must follow.
+// seal turns the queued output into what goes on the wire, or adds it to bulk.
+// flushFrom must follow.
 func (s *Socket) seal() {
-	if plain := s.out; s.tls != nil && len(plain) > 0 && s.err == nil {
+	switch plain := s.out; {
+	case len(plain) == 0 || s.err != nil:
+	case s.bulk != nil:
+		s.out, s.bulk = plain[:0], append(s.bulk, plain...)
+		s.flushes++
+	case len(plain) > 2*sliceSize:
+		s.out, s.bulk = nil, plain
+		s.flushes++
+		s.feed()
+	case s.tls != nil:
 		s.out = s.tls.encrypt(s.loop.buffers.get(), plain)
 		s.loop.buffers.put(plain)
 	}
@@ -55,6 +69,25 @@ func (s *Socket) flushFrom(taken int) {
 		s.write(out[taken:])
 	}
 	s.loop.buffers.put(out)
+}
+
+// feed sends the next slice of bulk, unless the kernel has yet to take the last.
+func (s *Socket) feed() {
+	if s.bulk == nil || s.backlog != nil {
+		return
+	}
+	slice := s.bulk[:min(len(s.bulk), sliceSize)]
+	if s.bulk = s.bulk[len(slice):]; len(s.bulk) == 0 {
+		s.bulk = nil
+	}
+	if s.tls != nil {
+		slice = s.tls.encrypt(s.loop.buffers.get(), slice)
+		defer s.loop.buffers.put(slice)
+	}
+	if s.write(slice); s.bulk != nil && s.backlog == nil {
+		s.loop.Post(s.feed)
+	}
+	s.writer.Wake()
 }
 
 // Drain flushes, and waits until at most limit bytes are unsent. It gives up
@@ -136,6 +169,7 @@ func (s *Socket) onRoom() {
 		s.watchForRoom()
 	} else {
 		s.dropBacklog()
+		s.feed()
 	}
 	s.writer.Wake()
 }
@@ -144,6 +178,7 @@ func (s *Socket) stopWriting(cause error) {
 	if s.err == nil {
 		s.err = cause
 	}
+	s.bulk = nil
 	s.dropBacklog()
 	s.writer.Wake()
 }

@@ -53,6 +53,7 @@ type Socket struct {
 	heldBack int // see Expect
 
 	out      []byte // queued, not flushed
+	bulk     []byte // flushed, and waiting behind backlog: see sliceSize
 	backlog  []byte // flushed, but the kernel had no room
 	sent     int    // how much of backlog has gone since
 	flushes  int
@@ -87,6 +88,23 @@ func (s *Socket) Fill(t *Task, deadline Instant) error {
 		}
 	}
 	return nil
+}
+
+// Grow makes room for more of a large Input, and reports whether it had to. It
+// copies off the loop; meanwhile more may arrive, and the Handler must not
+// Compact or Rest.
+func (s *Socket) Grow(t *Task) bool {
+	had := s.in
+	if len(had) < readAhead || cap(had)-len(had) >= readAhead/2 {
+		return false
+	}
+	var grown []byte
+	_ = t.Offload(func() error { // it cannot fail
+		grown = append(make([]byte, 0, 2*len(had)), had...)
+		return nil
+	})
+	s.in = append(grown, s.in[len(had):]...)
+	return true
 }
 
 // await waits once for something to arrive.

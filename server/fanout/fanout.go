@@ -39,6 +39,11 @@ const (
 	// drainPatience is how long reads that are no longer wanted may take to end
 	// by themselves, which is cheaper than a KILL.
 	drainPatience = 20 * time.Millisecond
+	// Other clients get a turn of the loop whenever the caller has taken turnBytes
+	// of rows, each of which counts rowBytes more than it has.
+	turnBytes, rowBytes = 128 << 10, 256
+	// largeSQL is the length from which a read's SQL is copied off the loop.
+	largeSQL = 128 << 10
 )
 
 // Silent is the group of reads whose warnings other reads give too.
@@ -68,6 +73,7 @@ type Fan struct {
 	owner  bool // no transaction or connection was there before the fan
 	memory int  // for each queue
 	rows   int
+	taken  int // bytes, since the last turn that it gave up
 	warned bool
 
 	size  int      // of the reads' SQL
@@ -119,7 +125,7 @@ func (f *Fan) Start(j *session.Job, options Options) {
 
 // Restart forgets the reads, of which none may be running, and keeps their snapshots.
 func (f *Fan) Restart(options Options) {
-	f.Options, f.rows, f.warned, f.size, f.err = options, 0, false, 0, nil
+	f.Options, f.rows, f.taken, f.warned, f.size, f.err = options, 0, 0, false, 0, nil
 	f.Warns = f.Warns || f.j.Plan.Volatile || f.serial // none of these may run twice
 	f.reads, f.lanes, f.text, f.used = f.reads[:0], f.lanes[:0], f.text[:0], f.used[:0]
 	f.disk.Close()
@@ -136,7 +142,7 @@ func (f *Fan) Add(step session.Step, group int) int {
 		step.SQL = f.text[text:]
 	} else if f.err == nil {
 		if f.err = f.j.RoomForCopies(f.size); f.err == nil {
-			step.SQL = slices.Clone(step.SQL) // in text, it would keep each array that text outgrows
+			step.SQL = f.clone(step.SQL) // in text, it would keep each array that text outgrows
 		}
 	}
 	f.used = append(f.used, step.Used...)
@@ -150,6 +156,15 @@ func (f *Fan) Add(step session.Step, group int) int {
 	}
 	f.lanes[r.lane].reads = append(f.lanes[r.lane].reads, i)
 	return i
+}
+
+func (f *Fan) clone(sql []byte) []byte {
+	if len(sql) < largeSQL {
+		return slices.Clone(sql)
+	}
+	var clone []byte
+	f.j.OffLoop(func() { clone = slices.Clone(sql) })
+	return clone
 }
 
 func (f *Fan) laneOf(host string) int {
@@ -213,6 +228,10 @@ func (f *Fan) Columns(i int) ([]codec.Column, error) {
 // after the last. The row is valid until the next one of the same read is taken.
 func (f *Fan) Row(i int) ([]byte, error) {
 	r := &f.reads[i]
+	if f.taken >= turnBytes {
+		f.taken = 0
+		f.j.Task.Yield()
+	}
 	if err := f.j.Task.Err(); err != nil {
 		return nil, err
 	}
@@ -222,7 +241,7 @@ func (f *Fan) Row(i int) ([]byte, error) {
 		}
 	}
 	row, err := r.rows.Pop(f.j.Task)
-	if r.recast != nil && row != nil && err == nil {
+	if f.taken += rowBytes + len(row); r.recast != nil && row != nil && err == nil {
 		return r.recast.row(row)
 	}
 	return row, err

@@ -20,8 +20,7 @@ const (
 	// setMemory bounds the rows that are remembered in order to drop repeated ones.
 	setMemory = 16 << 20
 	// longValue is the length from which a string is not worth doubling in hexadecimal.
-	longValue   = 1 << 10
-	rowsPerTurn = 2048
+	longValue = 1 << 10
 )
 
 // load is what has been fetched of a copy.
@@ -126,16 +125,13 @@ func eachRow(j *session.Job, f *fanout.Fan, read int, take func(row []byte) erro
 	if _, err := f.Columns(read); err != nil {
 		return err
 	}
-	for n := 1; ; n++ {
+	for {
 		row, err := f.Row(read)
 		if row == nil || err != nil {
 			return err
 		}
 		if err := take(row); err != nil {
 			return err
-		}
-		if n%rowsPerTurn == 0 {
-			j.Task.Yield()
 		}
 	}
 }

@@ -79,8 +79,8 @@ func (r *run) stepOf(rows *splice.Template, shard int, offset, count uint64) ses
 // rowsOf puts a statement without its locking clause in the job's SQL.
 func (r *run) rowsOf(rows *splice.Template, shard int, offset, count uint64) {
 	j := r.j
-	j.Binding.Inline = !j.Binary
-	j.SQL = rows.Append(j.SQL[:0], &j.Binding, shard)
+	j.Binding.Inline, j.Binding.Used, j.SQL = !j.Binary, j.Binding.Used[:0], j.SQL[:0]
+	j.Write(rows, shard)
 	r.appendLimit(offset, count)
 }
 

@@ -182,7 +182,7 @@ func (m *Merger) start(j *session.Job, route router.Route) *run {
 	if j.Plan.Locking {
 		r.sortByHost()
 	}
-	j.Plan.Divide(&j.Binding)
+	j.Divide()
 	r.out.start(j, offset, count)
 	r.fan.Start(j, fanout.Options{})
 	return r
@@ -211,10 +211,18 @@ func shapeOf(j *session.Job, route router.Route) *shape {
 	settings.MaxSortLength, _ = strconv.Atoi(j.Setting("max_sort_length")) // 0 declines all that depends on it
 	s, _ := j.Plan.Extension.(*shape)
 	if s == nil || s.settings != settings {
-		s = &shape{settings: settings}
-		s.plan, _ = merging.Build(j.Plan, route.Way, &j.Statement, settings) // the general way needs no reason
+		s = newShape(j, route.Way, settings)
 		j.Plan.Extension = s
 	}
+	return s
+}
+
+func newShape(j *session.Job, way router.Way, settings merging.Settings) *shape {
+	s := &shape{settings: settings}
+	_ = j.Planning(func() (err error) { // the general way needs no reason
+		s.plan, err = merging.Build(j.Plan, way, &j.Statement, settings)
+		return err
+	})
 	return s
 }
 

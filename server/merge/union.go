@@ -180,10 +180,11 @@ func (r *run) branches(shards []int, operator string, most uint64) {
 			j.SQL = append(j.SQL, operator...)
 		}
 		if most == all {
-			j.SQL = r.union.Branch.Continue(j.SQL, &j.Binding, shard)
+			j.Write(r.union.Branch, shard)
 			continue
 		}
-		j.SQL = r.union.Sorted.Continue(append(j.SQL, '('), &j.Binding, shard)
+		j.SQL = append(j.SQL, '(')
+		j.Write(r.union.Sorted, shard)
 		r.appendNumber(" LIMIT ", most)
 		j.SQL = append(j.SQL, ')')
 	}

@@ -13,9 +13,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/stats"
 )
 
-// offloadText is the length from which scanning would hold up the loop.
-const offloadText = 256 << 10
-
 // Dispatcher plans a scanned statement and hands it to the package that runs
 // its kind. It lets those packages run statements of any kind in turn.
 type Dispatcher interface {
@@ -235,15 +232,4 @@ func AsError(err error) *codec.Error {
 		return e
 	}
 	return codec.Errorf(codec.ErUnknown, "%v", err)
-}
-
-// offloadTokens is the size from which planning would hold up the loop.
-const offloadTokens = 500
-
-// Planning runs a planner over the statement: off the loop, if that is long.
-func (j *Job) Planning(build func() error) error {
-	if len(j.Statement.Tokens) < offloadTokens {
-		return build()
-	}
-	return j.Task.Offload(build)
 }

@@ -28,7 +28,7 @@ func (j *Job) Relay(step *Step) error {
 // RelayBatched is Relay for a plan that is Batchable. Where nothing could tell
 // the difference, the step shares a write to the server with other clients'.
 func (j *Job) RelayBatched(step *Step, shape *backend.Shape) error {
-	if j.client == nil || j.Txn.Holding() || j.offset() > 0 {
+	if j.client == nil || j.Txn.Holding() || j.sizeOf(step) >= offloadText {
 		return j.Relay(step)
 	}
 	pool, start := j.Pool(step.Shard.Host), j.client.mark()
@@ -44,7 +44,11 @@ func (j *Job) RelayBatched(step *Step, shape *backend.Shape) error {
 		if !step.Detached {
 			j.Trace.Touch(step.Shard)
 		}
-		return nil
+		if j.rows > 0 || j.offset() == 0 {
+			return nil
+		}
+		j.client.rewind(start) // FOUND_ROWS() needs a connection to ask: see endsInOffset
+		return j.Relay(step)
 	}
 	j.client.rewind(start)
 	took, size := time.Duration(0), 0

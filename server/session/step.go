@@ -41,7 +41,11 @@ type Step struct {
 // j.SQL or j.Binding is next used.
 func (j *Job) Step(shard int) Step {
 	j.Binding.Inline = !j.Binary
-	j.SQL = j.Plan.AppendSQL(j.SQL[:0], &j.Binding, shard)
+	if j.Heavy() {
+		j.OffLoop(func() { j.SQL = j.Plan.AppendSQL(j.SQL[:0], &j.Binding, shard) })
+	} else {
+		j.SQL = j.Plan.AppendSQL(j.SQL[:0], &j.Binding, shard)
+	}
 	return Step{
 		Shard: j.Shards()[shard], SQL: j.SQL, Prepared: j.Binary, Used: j.Binding.Used,
 		InDatabase: j.Plan.NeedsDatabase, Writes: j.Plan.Writes || j.Plan.StoredFunctions, Detached: !j.Plan.UsesTables(),
@@ -122,6 +126,10 @@ func (j *Job) send(step *Step) error {
 			return err
 		}
 	}
+	var large *backend.Packet
+	if j.sizeOf(step) >= offloadText && step.File == nil {
+		large = j.frame(step.statement, step.Prepared, step.SQL, j.paramsOf(step))
+	}
 	if err := j.Task.Err(); err != nil {
 		return err
 	}
@@ -133,6 +141,8 @@ func (j *Job) send(step *Step) error {
 	}
 	j.attempt.sentEffect = j.attempt.sentEffect || step.Writes || j.Plan != nil && j.Plan.Command == nil && !j.Plan.OnlyReads()
 	switch {
+	case large != nil:
+		step.Conn.Queue(large)
 	case step.Prepared:
 		step.Conn.Execute(step.statement, j.paramsOf(step))
 	case step.File != nil:

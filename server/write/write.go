@@ -55,7 +55,7 @@ func runAsWritten(j *session.Job, route router.Route) error {
 		target := slices.IndexFunc(sources, func(s *resolve.Source) bool { return s.Written && s.Kind == resolve.Global })
 		replies, err = onCopies(j, sources[target].Table, j.Step)
 	} else {
-		j.Plan.Divide(&j.Binding)
+		j.Divide()
 		defer j.Binding.Undivide()
 		replies, err = fanOut(j, j.Plan.Database, slices.Collect(route.Shards.Shards()), inTurn, j.Step)
 	}
