@@ -46,6 +46,7 @@ const (
 	ErWrongValueForVar                 = 1231
 	ErWrongTypeForVar                  = 1232
 	ErNotSupportedYet                  = 1235
+	ErSubqueryNo1Row                   = 1242
 	ErUnknownStmtHandler               = 1243
 	ErNotSupportedAuthMode             = 1251
 	ErDeprecated                       = 1287

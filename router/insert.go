@@ -157,6 +157,26 @@ func InsertedColumns(t *catalog.Table, rows *syntax.Rows) []string {
 	return names
 }
 
+// nameColumns gives an INSERT without a column list the one that its rows are
+// placed by. A shard whose columns have just been reordered would otherwise take
+// another value for the key. The catalog's names are in UTF-8.
+func nameColumns(e *splice.Edits, a *resolve.Analysis, mode scan.Mode) {
+	rows := a.Tree.Rows
+	if rows == nil || rows.Columns != nil || rows.Set != nil {
+		return
+	}
+	s := a.Root.Sources[0]
+	if s.Kind != resolve.Sharded && s.Kind != resolve.Global {
+		return
+	}
+	names := InsertedColumns(s.Table, rows)
+	if names == nil || mode.Charset != scan.UTF8 && slices.ContainsFunc(names, func(name string) bool { return !codec.IsASCII(name) }) {
+		return
+	}
+	next := syntax.Span{From: rows.ColumnList.To, To: rows.ColumnList.To + 1}
+	e.Replace(syntax.Span{From: rows.ColumnList.From, To: next.To}, splice.Text("("), e.Names(names...), splice.Text(") "), splice.Tokens(next))
+}
+
 func position(t *catalog.Table, names []string, c *catalog.Column) int {
 	return slices.IndexFunc(names, func(name string) bool { return c != nil && t.Column(name) == c })
 }

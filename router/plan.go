@@ -227,7 +227,11 @@ func (p *Plan) ShardsOf(s *resolve.Source, b *Binding) placement.Set {
 
 // Edits returns a fresh copy of the changes that AppendSQL makes to st, which
 // has the plan's shape, for other templates to start from.
-func (p *Plan) Edits(st *scan.Statement) *splice.Edits { return splice.New(p.Analysis, st, p.Database) }
+func (p *Plan) Edits(st *scan.Statement) *splice.Edits {
+	e := splice.New(p.Analysis, st, p.Database)
+	nameColumns(e, p.Analysis, st.Mode)
+	return e
+}
 
 // Fits reports whether a plan made for st's shape holds for st. The few
 // literals that change a statement's meaning, as in ORDER BY 2, must agree.

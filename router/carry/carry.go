@@ -57,9 +57,6 @@ func Of(c *catalog.Column) Form {
 	return Bytes
 }
 
-// lossy is fetched in the place of a document that its text would not restore.
-const lossy = "!"
-
 // Fetch returns the expression to select for a column, given as SQL.
 func (f Form) Fetch(column string) string { return strings.ReplaceAll(f.Pattern(), "%s", column) }
 
@@ -75,9 +72,7 @@ func (f Form) Pattern() string {
 	case Bytes:
 		return "CAST(%s AS BINARY)"
 	case JSON:
-		const text = "CAST(%s AS BINARY)"
-		const again = "CAST(CAST(%s AS CHAR CHARACTER SET utf8mb4) AS JSON)"
-		return "IF(%s IS NULL OR %s=" + again + "," + text + ",_binary'" + lossy + "')"
+		return "CONCAT(CAST(%s AS BINARY),X'0A',IFNULL(" + NotesSelect + NotesBefore + "%s" + NotesAfter + ",X''))"
 	}
 	return "%s"
 }
@@ -88,11 +83,8 @@ func (f Form) AppendLiteral(dst, cell []byte) ([]byte, error) {
 	switch {
 	case cell == nil:
 		return append(dst, "NULL"...), nil
-	case f == JSON && string(cell) == lossy:
-		return dst, codec.Refuse("a JSON document that must move between shards holds a date, a binary value or a number that " +
-			"its text would not restore; limit the statement to one shard, or store such values as strings")
 	case f == JSON:
-		return AppendJSON(dst, cell), nil
+		return appendJSON(dst, cell)
 	case f == Bytes:
 		return appendHex(dst, cell), nil
 	case !isPlain(cell):

@@ -55,6 +55,7 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 	q := x.a.Tree.Query
 	c := &Change{Joined: q.From.IsJoin(), Ordered: q.OrderBy != nil}
 	var fields []splice.Piece
+	var n notes
 	cells := 0
 	field := func(pieces ...splice.Piece) {
 		if cells > 0 {
@@ -80,6 +81,7 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 			field(splice.Text(part.fetch))
 		}
 		for _, v := range t.Values {
+			x.note(&n, cells, v)
 			field(x.selected(v)...)
 		}
 		if t.NewKey >= 0 && !c.Ordered && !c.Joined && t.Table.Primary != nil {
@@ -102,10 +104,11 @@ func PlanChange(p *router.Plan, b *router.Binding, o Options) (*Change, error) {
 		c.Targets = referrersFirst(c.Targets)
 	}
 	space := splice.Text(" ")
-	c.Read = x.query(slices.Concat([]splice.Piece{splice.Tokens(q.Clauses.With), splice.Text(" SELECT ")}, fields, []splice.Piece{
+	c.Read = x.query(slices.Concat([]splice.Piece{splice.Tokens(q.Clauses.With), splice.Text(" SELECT ")}, fields, n.fields, []splice.Piece{
 		splice.Text(" FROM "), splice.Tokens(q.From.Span), space, splice.Tokens(q.Clauses.Where), space, order, space,
 		splice.Tokens(q.Clauses.Limit), x.unlimited(q), splice.Text(" FOR UPDATE"),
 	})...)
+	c.Read.Notes = n.of
 	return c, nil
 }
 

@@ -38,6 +38,8 @@ type Cell struct {
 	SQL []byte
 	// Open says that the SQL must be evaluated, once, and its result put in its place.
 	Open bool
+	// Noted says that the result may be a JSON document, whose notes AppendNotes asks for.
+	Noted bool
 }
 
 // PlanCopy plans an INSERT or a REPLACE. Its error is a *codec.Error.
@@ -137,15 +139,16 @@ func (c *Copy) planRead() error {
 			}
 		}
 	}
-	if c.Late != nil {
-		if q.Parts != nil || q.Distinct || q.Clauses.Fields.Empty() {
-			return codec.Refuse("ON DUPLICATE KEY UPDATE needs values beside those of a DISTINCT or a set operation; put the query in a derived table")
-		}
-		fields := []splice.Piece{splice.Tokens(q.Clauses.Fields)}
-		for _, v := range c.Late {
-			fields = append(append(fields, splice.Text(", ")), x.selected(v)...)
-		}
-		x.reads.Replace(q.Clauses.Fields, append(fields, splice.Text(" "))...)
+	if c.Late != nil && (q.Parts != nil || q.Distinct || q.Clauses.Fields.Empty()) {
+		return codec.Refuse("ON DUPLICATE KEY UPDATE needs values beside those of a DISTINCT or a set operation; put the query in a derived table")
+	}
+	n, outer := c.notesOfRead(block, q)
+	var fields []splice.Piece // beyond the statement's own
+	for _, v := range c.Late {
+		fields = append(append(fields, splice.Text(", ")), x.selected(v)...)
+	}
+	if !outer {
+		fields = append(fields, n.fields...)
 	}
 	lock := splice.Tokens(q.Clauses.Lock)
 	body := q.Span
@@ -154,7 +157,17 @@ func (c *Copy) planRead() error {
 	} else if !q.Clauses.Lock.Empty() {
 		body.To = q.Clauses.Lock.From
 	}
-	c.Read = x.query(splice.Tokens(body), x.unlimited(q), splice.Text(" "), lock)
+	read := []splice.Piece{splice.Tokens(body)}
+	if end := q.Clauses.Fields.To; fields != nil {
+		read = slices.Concat([]splice.Piece{splice.Tokens(syntax.Span{From: body.From, To: end})}, fields,
+			[]splice.Piece{splice.Text(" "), splice.Tokens(syntax.Span{From: end, To: body.To})})
+	}
+	read = append(read, x.unlimited(q), splice.Text(" "), lock)
+	if outer {
+		read = n.around(read, len(c.Columns)+len(c.Late))
+	}
+	c.Read = x.query(read...)
+	c.Read.Notes = n.of
 	return nil
 }
 
@@ -187,6 +200,7 @@ func (c *Copy) Row(i int) []Cell {
 		} else {
 			cell.SQL, cell.Open = c.cells.Append(nil, x.b, 0, tokens), c.isOpen(tokens, cell.Column)
 			cell.Quotient = cell.Open && x.divides(tokens)
+			cell.Noted = cell.Open && x.repeatable() && x.needsNotes(cell.Value, tokens)
 			if cell.Quotient && cell.ToNumber() {
 				cell.SQL = slices.Concat([]byte("("), cell.SQL, []byte(")"+allDigits))
 			}
@@ -203,7 +217,8 @@ func (c *Copy) Row(i int) []Cell {
 	}
 	row = c.WithDefaults(row)
 	for _, v := range c.Late {
-		row = append(row, Cell{Value: v, SQL: render(nil, x.reads.Template(x.selected(v)...), x.b, nil), Open: true})
+		row = append(row, Cell{Value: v, SQL: render(nil, x.reads.Template(x.selected(v)...), x.b, nil), Open: true,
+			Noted: x.repeatable() && x.needsNotes(v, x.st.Tokens[v.expr.From:v.expr.To])})
 	}
 	return row
 }
@@ -224,7 +239,7 @@ func (c *Copy) defaultOf(col *catalog.Column) Cell {
 	if !c.x.st.Mode.MariaDB {
 		sql = []byte(unescape.Replace(string(sql)))
 	}
-	return Cell{Value: Value{Whole: true, Column: col}, SQL: sql, Open: true}
+	return Cell{Value: Value{Whole: true, Column: col}, SQL: sql, Open: true, Noted: isJSON(col)}
 }
 
 // isOpen reports whether a value must be evaluated before its row is sent. It

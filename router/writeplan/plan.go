@@ -38,6 +38,8 @@ type Options struct {
 type Query struct {
 	SQL    []byte
 	Params []codec.Param
+	// Notes has an entry for each of the last fields: the field whose JSON notes it holds.
+	Notes []int
 }
 
 // Value is something that the query computes for the write.

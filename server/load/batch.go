@@ -30,7 +30,7 @@ type batch struct {
 	starts []int
 	// job is the statement once it is scanned, and outcome takes its result.
 	job     *session.Job
-	outcome *outcome
+	outcome *session.Outcome
 	// faults are the warnings that the reader has about the batch's only row. Once
 	// no more would be listed, batches have many rows again, and unlisted counts theirs.
 	faults   []session.Warning

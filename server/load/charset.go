@@ -3,6 +3,8 @@ package load
 import (
 	"slices"
 	"unicode/utf8"
+
+	"github.com/caracal-proxy/caracal/codec"
 )
 
 // charset is the character set of a file. The reader must know where its
@@ -79,7 +81,7 @@ func (c charset) width(text []byte) int {
 // malformed reports whether text is known to be no valid string of the set.
 func (c charset) malformed(text []byte) bool {
 	if !c.isUTF8() {
-		return c.name == "ascii" && !isASCII(text)
+		return c.name == "ascii" && !codec.IsASCII(text)
 	}
 	if c.name == "utf8mb3" {
 		for _, b := range text {

@@ -2,7 +2,6 @@ package load
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/hex"
 	"math/big"
 	"strconv"
@@ -78,19 +77,5 @@ func bytesOf(st *scan.Statement, token int) []byte {
 
 // separatorsAreASCII reports whether a server has nothing to say about them.
 func (f *format) separatorsAreASCII() bool {
-	return f.quote < 0x80 && f.escape < 0x80 && isASCII(f.fieldEnd) && isASCII(f.lineStart) && isASCII(f.lineEnd)
-}
-
-func isASCII(text []byte) bool {
-	for ; len(text) >= 8; text = text[8:] {
-		if binary.LittleEndian.Uint64(text)&0x8080808080808080 != 0 {
-			return false
-		}
-	}
-	for _, c := range text {
-		if c >= 0x80 {
-			return false
-		}
-	}
-	return true
+	return f.quote < 0x80 && f.escape < 0x80 && codec.IsASCII(f.fieldEnd) && codec.IsASCII(f.lineStart) && codec.IsASCII(f.lineEnd)
 }

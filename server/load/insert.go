@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
-	"github.com/caracal-proxy/caracal/internal/reactor"
 	"github.com/caracal-proxy/caracal/server/session"
 	"github.com/caracal-proxy/caracal/server/write"
 )
@@ -30,15 +29,6 @@ func (t *total) ok(warnings int) codec.OK {
 		Info:         fmt.Appendf(nil, "Records: %d  Deleted: %d  Skipped: %d  Warnings: %d", t.records, t.deleted, t.skipped, warnings),
 	}
 }
-
-// outcome is the output of a statement without rows.
-type outcome struct{ affected, insertID uint64 }
-
-func (*outcome) Columns(int)                       {}
-func (*outcome) Column([]byte, bool, codec.Status) {}
-func (*outcome) Row(*reactor.Task, []byte) error   { return nil }
-func (*outcome) End(codec.OK)                      {}
-func (o *outcome) OK(ok codec.OK)                  { o.affected, o.insertID = ok.AffectedRows, ok.InsertID }
 
 // insert runs a batch.
 func (l *load) insert(b *batch) error {
@@ -79,11 +69,11 @@ func (l *load) insert(b *batch) error {
 func (l *load) sendInsert(b *batch) (affected, firstID uint64, err error) {
 	before := l.Values.LastInsertID
 	err = b.job.Execute()
-	if after := l.Values.LastInsertID; after != before || b.outcome.insertID == before {
+	if after := l.Values.LastInsertID; after != before || b.outcome.Reply.InsertID == before {
 		firstID = after
 	}
 	l.Values.LastInsertID = before // until the whole statement has succeeded
-	return b.outcome.affected, firstID, err
+	return b.outcome.Reply.AffectedRows, firstID, err
 }
 
 // strict reports whether a fault is an error. REPLACE takes away the IGNORE that LOCAL implies.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router"
 	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/resolve"
@@ -125,7 +126,7 @@ func (f *filer) appendLine(dst []byte, values []value) []byte {
 // passes reports whether a server finds the end of a field with this text,
 // although appendField escapes bytes and not characters.
 func (c charset) passes(text []byte) bool {
-	return isASCII(text) || c.isUTF8() && !c.malformed(text) || c.isNarrow()
+	return codec.IsASCII(text) || c.isUTF8() && !c.malformed(text) || c.isNarrow()
 }
 
 func appendField(dst []byte, v value) []byte {

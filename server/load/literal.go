@@ -42,7 +42,7 @@ func (s *speller) appendString(sql, text []byte) []byte {
 	switch {
 	case s.bare && n == len(text):
 		return append(append(append(sql, '\''), text...), '\'')
-	case s.bare && isASCII(text[n:]):
+	case s.bare && codec.IsASCII(text[n:]):
 		return scan.AppendQuotedString(sql, text, s.mode)
 	case s.charset.malformed(text):
 		return appendHex(sql, "binary", text) // a server rejects a malformed literal, but only warns of such a field
@@ -148,11 +148,11 @@ func (s *speller) fits(c *catalog.Column, text []byte) bool {
 		if s.charset.isUTF8() {
 			length = len(bytes.Runes(text))
 		}
-	case strings.HasSuffix(c.DataType, "text") && (s.charset.isUTF8() || isASCII(text)):
+	case strings.HasSuffix(c.DataType, "text") && (s.charset.isUTF8() || codec.IsASCII(text)):
 	default:
 		return false
 	}
-	return int64(length) <= c.Length && (isASCII(text) || (c.Charset == s.charset.name || c.Charset == "utf8mb4") && s.charset.name != "binary" && !s.charset.malformed(text))
+	return int64(length) <= c.Length && (codec.IsASCII(text) || (c.Charset == s.charset.name || c.Charset == "utf8mb4") && s.charset.name != "binary" && !s.charset.malformed(text))
 }
 
 // zeroOf returns what a column holds when a line gives it nothing that it can

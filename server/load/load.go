@@ -133,7 +133,7 @@ func (l *load) prepare() error {
 // probe plans an INSERT that will not run. That checks the user's rights, and
 // keeps DDL away from the table.
 func (l *load) probe(sql []byte) (*session.Job, error) {
-	sub, err := l.Sub(sql, nil, &outcome{})
+	sub, err := l.Sub(sql, nil, &session.Outcome{})
 	if err == nil {
 		sub.Warnings = &session.Diagnostics{}
 		err = sub.Dispatcher.Plan(sub)
@@ -252,7 +252,7 @@ func (l *load) read(t *reactor.Task, b *batch) {
 		return
 	}
 	var err error
-	b.outcome = &outcome{}
+	b.outcome = &session.Outcome{}
 	if b.job, err = l.SubAhead(t, b.sql, nil, b.outcome); err != nil {
 		b.rows, b.err = 0, err
 	}
@@ -280,7 +280,7 @@ func (l *load) setVariables() error {
 	if items == nil {
 		return nil
 	}
-	sub, err := l.Sub(append([]byte("SET "), bytes.Join(items, []byte(","))...), nil, &outcome{})
+	sub, err := l.Sub(append([]byte("SET "), bytes.Join(items, []byte(","))...), nil, &session.Outcome{})
 	if err != nil {
 		return err
 	}

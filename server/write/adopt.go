@@ -14,15 +14,23 @@ import (
 // A child row may be without a parent: a dump loads tables in the order of their
 // names, and a parent may be deleted or get another value. So a parent that takes
 // a value brings the children with that value to itself.
+//
+// Two transactions could each miss the other's half of such a pair, and locks that
+// prevent it would deadlock every shop that inserts orders and then their items.
+// Instead each writes its half first, and then looks for the other among uncommitted
+// rows, so that at least one finds it.
 
 // adopts reports whether new rows of a table must look for their children.
 func adopts(j *session.Job, table *catalog.Table) bool {
 	return slices.ContainsFunc(table.Children, func(child *catalog.Table) bool { return mayWait(j, child) })
 }
 
-// mayWait reports whether rows of a child table may lie anywhere, for want of a parent.
+// mayWait reports whether rows of a child table may lie anywhere, for want of a
+// parent, or may have two.
 func mayWait(j *session.Job, child *catalog.Table) bool {
-	return followsParent(child) && (!hasParentKey(child) || !checksForeignKeys(j))
+	return followsParent(child) && (!hasParentKey(child) || !checksForeignKeys(j) || !slices.ContainsFunc(child.Parent.Indexes, func(index *catalog.Index) bool {
+		return index.Unique && len(index.Parts) == 1 && index.Parts[0].Column == child.ParentColumn
+	}) && !child.ParentColumn.AutoIncrement)
 }
 
 // hasParentKey reports whether a foreign key ties a child table to its parent.
@@ -79,16 +87,41 @@ func (c *changing) adopt(rows [][][]byte) error {
 	return nil
 }
 
+// confirmParents follows the write of child rows, to the shards that placeKeys gave
+// for their keys. It looks for parents that have appeared on others.
+func confirmParents(j *session.Job, child *catalog.Table, keys [][]byte, shards []int) error {
+	if !mayWait(j, child) {
+		return nil
+	}
+	placed := map[string]int{}
+	var distinct [][]byte
+	for i, key := range keys {
+		if _, seen := placed[string(key)]; !seen {
+			placed[string(key)], distinct = shards[i], append(distinct, key)
+		}
+	}
+	for batch := range slices.Chunk(distinct, keysPerRead) {
+		held, err := whoHas(j, child.Parent, child.ParentColumn, slices.Repeat([][][]byte{batch}, len(child.Database.Shards)), uncommitted)
+		for shard := 0; shard < len(held) && err == nil; shard++ {
+			err = reunite(j, child, slices.DeleteFunc(held[shard], func(key []byte) bool { return placed[string(key)] == shard }))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // reunite moves the rows of a child table that have one of some keys to their parents.
 func reunite(j *session.Job, child *catalog.Table, keys [][]byte) error {
 	all := allShards(child)
-	held, err := whoHas(j, child, child.Key, slices.Repeat([][][]byte{keys}, len(child.Database.Shards)), "")
+	held, err := whoHas(j, child, child.Key, slices.Repeat([][][]byte{keys}, len(child.Database.Shards)), uncommitted)
 	if err != nil {
 		return err
 	}
 	for from, keys := range held {
 		shards := slices.Repeat([]int{unknown}, len(keys))
-		if err := findParents(j, child, keys, shards); err != nil {
+		if err := findParents(j, child, keys, shards, uncommitted); err != nil {
 			return err
 		}
 		bound := map[int][][]byte{}

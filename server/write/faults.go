@@ -134,8 +134,10 @@ func (in *insertion) followKey(r *reply) error {
 	}
 	shards, err := placeKeys(in.Job, table, [][]byte{key})
 	switch {
-	case err != nil || shards[0] == r.shard:
+	case err != nil:
 		return err
+	case shards[0] == r.shard:
+		return confirmParents(in.Job, table, [][]byte{key}, shards)
 	case shards[0] == unknown:
 		return errOrphan(in.Job, table)
 	case checksForeignKeys(in.Job) && len(table.ForeignKeys)+len(table.ReferencedBy) > 0:
@@ -145,5 +147,8 @@ func (in *insertion) followKey(r *reply) error {
 	if in.tree.Ignore && codec.ErrorCode(err) == codec.ErDupEntry {
 		return codec.Refuse("IGNORE cannot skip a row of %s whose new shard key is taken; change the key with UPDATE IGNORE", table.Name)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return confirmParents(in.Job, table, [][]byte{key}, shards)
 }

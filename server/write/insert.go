@@ -40,6 +40,9 @@ type insertion struct {
 
 	rows      []row
 	generated []int // the rows that were given an id
+	// sought are the keys that placeKeys was asked about, and found its answers.
+	sought [][]byte
+	found  []int
 	outcome
 }
 
@@ -96,6 +99,9 @@ func (in *insertion) run() error {
 			return err
 		}
 		rows = rows[n:]
+	}
+	if err := confirmParents(in.Job, in.plan.Table, in.sought, in.found); err != nil {
+		return err
 	}
 	if adopts(in.Job, in.plan.Table) {
 		if err := in.adopt(); err != nil {
@@ -181,6 +187,7 @@ func (in *insertion) placeByKey() error {
 		return nil
 	}
 	shards, err := placeKeys(in.Job, table, keys)
+	in.sought, in.found = keys, shards
 	for i := 0; i < len(open) && err == nil; i++ {
 		if open[i].shard = shards[i]; shards[i] == unknown {
 			err = errOrphan(in.Job, table)

@@ -24,6 +24,7 @@ const unknown = -1
 
 // placeKeys returns the shard of each of some constants, once stored in a
 // table's key column. For a child without a parent row it may be unknown.
+// Constants that the column would change are replaced by what it stores.
 func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, error) {
 	shards := slices.Repeat([]int{unknown}, len(keys))
 	var st scan.Statement
@@ -51,7 +52,6 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 			doubtful = append(doubtful, i)
 		}
 	}
-	keys = slices.Clone(keys)
 	cells, err := convert(j, table, table.Key, pick(keys, doubtful))
 	for n := 0; n < len(cells) && err == nil; n++ {
 		i := doubtful[n]
@@ -64,7 +64,7 @@ func placeKeys(j *session.Job, table *catalog.Table, keys [][]byte) ([]int, erro
 	if err != nil || table.Placer != nil {
 		return shards, err
 	}
-	if err = findParents(j, table, keys, shards); !checksForeignKeys(j) {
+	if err = findParents(j, table, keys, shards, inSnapshot); !checksForeignKeys(j) {
 		for i := range shards {
 			shards[i] = max(shards[i], table.Parts().First()) // to wait there: see adopts
 		}

@@ -40,13 +40,13 @@ func errOrphan(j *session.Job, table *catalog.Table) error {
 // row for that key, if there is one. It locks those rows, so that they stay there.
 //
 // A locking read that finds nothing locks a gap, and would hold up the insertion
-// of other parents. So a plain read says where to look, and all shards are asked
+// of other parents. So a read in the first view says where to look, and all shards are asked
 // with locks only for the keys that it missed.
-func findParents(j *session.Job, table *catalog.Table, keys [][]byte, shards []int) error {
+func findParents(j *session.Job, table *catalog.Table, keys [][]byte, shards []int, first view) error {
 	if table.ParentColumn == nil {
 		return nil
 	}
-	s := parentSearch{Job: j, table: table, shards: map[string]int{}}
+	s := parentSearch{Job: j, table: table, first: first, shards: map[string]int{}}
 	var distinct [][]byte
 	for i, key := range keys {
 		if _, seen := s.shards[string(key)]; !seen && shards[i] == unknown {
@@ -69,15 +69,15 @@ func findParents(j *session.Job, table *catalog.Table, keys [][]byte, shards []i
 type parentSearch struct {
 	*session.Job
 	table  *catalog.Table
+	first  view
 	shards map[string]int // by key
 }
 
 func (s *parentSearch) find(keys [][]byte) error {
-	const lock = " LOCK IN SHARE MODE"
 	toAll := func(keys [][]byte) [][][]byte { return slices.Repeat([][][]byte{keys}, len(s.table.Database.Shards)) }
-	found, err := s.ask(toAll(keys), "")
+	found, err := s.ask(toAll(keys), s.first)
 	if err == nil {
-		found, err = s.ask(found, lock)
+		found, err = s.ask(found, locked)
 	}
 	// A row answers for one key only, though a collation may call several equal.
 	for first := true; err == nil; first = false {
@@ -95,30 +95,27 @@ func (s *parentSearch) find(keys [][]byte) error {
 			return nil
 		}
 		keys = left
-		found, err = s.ask(toAll(keys), lock)
+		found, err = s.ask(toAll(keys), locked)
 	}
 	return err
 }
 
-func (s *parentSearch) ask(lists [][][]byte, lock string) ([][][]byte, error) {
-	return whoHas(s.Job, s.table.Parent, s.table.ParentColumn, lists, lock)
+func (s *parentSearch) ask(lists [][][]byte, v view) ([][][]byte, error) {
+	return whoHas(s.Job, s.table.Parent, s.table.ParentColumn, lists, v)
 }
 
 // whoHas gives each shard a list of constants, and returns those that a column has there.
-func whoHas(j *session.Job, table *catalog.Table, c *catalog.Column, lists [][][]byte, lock string) ([][][]byte, error) {
-	db, p := table.Database, atOnce
-	if lock != "" {
-		p = inTurn
-	}
+func whoHas(j *session.Job, table *catalog.Table, c *catalog.Column, lists [][][]byte, v view) ([][][]byte, error) {
+	db := table.Database
 	shards := slices.DeleteFunc(allShards(table), func(shard int) bool { return len(lists[shard]) == 0 })
 	column := j.Mode.QuoteName(c.Name)
-	replies, err := everywhere(j, db, shards, p, func(shard int) session.Step {
+	replies, err := v.read(j, db, shards, func(shard int) session.Step {
 		var cases []byte
 		for i, key := range lists[shard] {
 			cases = fmt.Appendf(cases, " WHEN %s THEN %d", key, i)
 		}
-		return read(db, shard, "SELECT DISTINCT CAST(CASE %s%s END AS BINARY) FROM %s WHERE %[1]s IN (%[4]s)%s%s",
-			column, cases, physical(j, table, shard), bytes.Join(lists[shard], []byte(",")), allRows, lock)
+		return read(db, shard, "SELECT DISTINCT CAST(CASE %s%s END AS BINARY) FROM %s WHERE %[1]s IN (%[4]s)%s",
+			column, cases, physical(j, table, shard), bytes.Join(lists[shard], []byte(",")), allRows)
 	})
 	found := make([][][]byte, len(lists))
 	for _, r := range replies {

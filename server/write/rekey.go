@@ -21,12 +21,12 @@ func (c *changing) rekey(rows []found) error {
 	if err != nil {
 		return err
 	}
-	moved := slices.Clone(rows)
+	moved, left := slices.Clone(rows), shards
 	for i, r := range rows {
 		if c.keepsKey(r) {
 			continue
 		}
-		if moved[i].shard, shards = shards[0], shards[1:]; moved[i].shard == unknown {
+		if moved[i].shard, left = left[0], left[1:]; moved[i].shard == unknown {
 			return errOrphan(c.Job, c.target.Table)
 		}
 	}
@@ -37,7 +37,7 @@ func (c *changing) rekey(rows []found) error {
 		}
 		rows, moved = rows[n:], moved[n:]
 	}
-	return nil
+	return confirmParents(c.Job, c.target.Table, keys, shards)
 }
 
 func (c *changing) keepsKey(r found) bool {

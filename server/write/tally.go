@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/caracal-proxy/caracal/codec"
+	"github.com/caracal-proxy/caracal/router/scan"
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
@@ -87,6 +88,42 @@ func dropAboutText(d *session.Diagnostics, from int) {
 }
 
 func aboutText(code uint16) bool { return code == codec.ErDeprecated || code == codec.ErDeprecatedAlt }
+
+// dropRepeats leaves one of the warnings that shards give once each about a constant
+// of a WHERE, which a server converts once for the statement.
+func dropRepeats(j *session.Job, replies []reply) {
+	if !slices.ContainsFunc(replies, func(r reply) bool { return r.warnings.Count > 0 }) {
+		return
+	}
+	constants := map[string]bool{}
+	for _, block := range j.Plan.Analysis.Blocks {
+		for i := block.Query.Clauses.Where.From; i < block.Query.Clauses.Where.To; i++ {
+			if t := j.Statement.Tokens[i]; t.Kind == scan.String || t.Kind == scan.Param {
+				j.Binding.Forget()
+				constants[string(j.Binding.Value([]scan.Token{t}).AppendText(nil))] = true
+			}
+		}
+	}
+	repeated := map[session.Warning]bool{} // on one shard, so given for each row
+	for _, r := range replies {
+		said := map[session.Warning]bool{}
+		for _, w := range r.warnings.List {
+			repeated[w], said[w] = repeated[w] || said[w], true
+		}
+	}
+	said := map[session.Warning]bool{}
+	for i := range replies {
+		d := &replies[i].warnings
+		kept := slices.DeleteFunc(d.List, func(w session.Warning) bool {
+			m, again := quotedValue.FindStringSubmatch(w.Message), said[w]
+			said[w] = true
+			return again && !repeated[w] && m != nil && constants[m[1]]
+		})
+		d.Count, d.List = d.Count-len(d.List)+len(kept), kept
+	}
+}
+
+var quotedValue = regexp.MustCompile(`(?s)^[^']*'(.*?)'(?:$| for )`)
 
 // asTheyCome leaves a reply's warnings in the order of the shards.
 func asTheyCome(r *reply) []numbered {

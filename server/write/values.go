@@ -3,10 +3,8 @@ package write
 import (
 	"bytes"
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/internal/reactor"
@@ -48,6 +46,9 @@ func (c *capture) Row(_ *reactor.Task, payload []byte) error {
 // query runs a plan's SELECT. Its rows are binary, since the text of a FLOAT is
 // rounded, and its strings are in their own character sets.
 func query(j *session.Job, q writeplan.Query, onRow func([]codec.Column, [][]byte) error) error {
+	if q.Notes != nil {
+		onRow = withNotes(q.Notes, onRow)
+	}
 	out, times := capture{onRow: onRow}, localTimes{}
 	if !j.FixedZone() {
 		out.onRow = func(columns []codec.Column, cells [][]byte) error {
@@ -60,7 +61,9 @@ func query(j *session.Job, q writeplan.Query, onRow func([]codec.Column, [][]byt
 	}
 	sub.Binary, sub.Overlay = true, j.ConnState().With(map[string]string{"character_set_results": "NULL"})
 	before := len(j.Warnings.List)
-	if err := sub.Execute(); err != nil {
+	if err := sub.Execute(); codec.ErrorCode(err) == codec.ErSubqueryNo1Row && j.Plan.Analysis.Tree.Ignore {
+		return codec.Refuse("IGNORE cannot take NULL for a subquery across shards that returns more than one row; give the subquery a LIMIT 1")
+	} else if err != nil {
 		return err
 	}
 	if err := times.check(j); err != nil {
@@ -79,98 +82,24 @@ func query(j *session.Job, q writeplan.Query, onRow func([]codec.Column, [][]byt
 	return nil
 }
 
+// withNotes takes the notes off the end of each row, and joins them to their documents.
+func withNotes(of []int, onRow func([]codec.Column, [][]byte) error) func([]codec.Column, [][]byte) error {
+	return func(columns []codec.Column, cells [][]byte) error {
+		own := len(cells) - len(of)
+		for n, i := range of {
+			if columns[i].Type == codec.TypeJSON && cells[i] != nil {
+				cells[i] = carry.Noted(cells[i], cells[own+n])
+			}
+		}
+		return onRow(columns[:own], cells[:own])
+	}
+}
+
 // fatalInWrites has the SQLSTATE of each warning of a SELECT that strict mode
 // makes an error in a write.
 var fatalInWrites = map[uint16]string{
 	1260: "HY000", 1264: "22003", 1265: "01000", 1292: "22007", 1300: "HY000", 1301: "HY000",
 	1365: "22012", 1366: "HY000", 1411: "HY000", 1441: "22008", 1916: "22003", 1918: "22007", 3020: "2201E", 3156: "22018",
-}
-
-// literal returns SQL with the value and type of a binary cell.
-func literal(cell []byte, c *codec.Column, v writeplan.Value) ([]byte, error) {
-	switch {
-	case cell == nil:
-		return []byte("NULL"), nil
-	case v.ToNumber() && c.Flags&(codec.FlagEnum|codec.FlagSet) != 0:
-		return nil, codec.Refuse("an ENUM or SET value goes into numeric column %s of another shard; select it as column+0", v.Column.Name)
-	case v.ToString() && v.Quotient && c.Type.IsDecimal():
-		return nil, codec.Refuse("a quotient goes into text column %s of another shard, with digits that no result shows; ROUND it", v.Column.Name)
-	case v.ToString() && c.Type == codec.TypeBit:
-		return fmt.Appendf(nil, "X'%x'", cell), nil
-	case v.ToString() && c.Flags.Has(codec.FlagZerofill):
-		text, err := codec.AppendAsText(nil, cell, c)
-		return fmt.Appendf(nil, "'%0*s'", int(c.Length), text), err
-	case c.Type == codec.TypeBit:
-		var n uint64
-		for _, b := range cell {
-			n = n<<8 | uint64(b)
-		}
-		return strconv.AppendUint(nil, n, 10), nil
-	case c.Type == codec.TypeJSON:
-		return carry.AppendJSON(nil, cell), nil
-	case c.Type.IsFloat() && (v.Column == nil || v.Column.Charset == ""):
-		f, _ := c.Param(cell).Float()
-		return operand(strconv.AppendFloat(nil, f, 'e', -1, 64), v), nil
-	case c.Type.IsString() && !c.Type.IsDecimal():
-		return stringLiteral(cell, c.Collation, v.Whole)
-	}
-	text, err := codec.AppendAsText(nil, cell, c)
-	keyword := "TIMESTAMP"
-	switch {
-	case c.Type.IsInteger(), c.Type.IsDecimal():
-		return operand(text, v), err
-	case c.Type.IsFloat(), c.Type.HasDate() && (v.Whole && v.Column != nil && v.Column.Precision == 0 || bytes.Contains(text, []byte("-00"))):
-		keyword = "" // a server may reject a typed literal that a column takes
-	case c.Type == codec.TypeTime:
-		keyword = "TIME"
-	case c.Type == codec.TypeDate, c.Type == codec.TypeNewDate:
-		keyword = "DATE"
-	}
-	return fmt.Appendf(nil, "%s'%s'", keyword, text), err
-}
-
-func operand(number []byte, v writeplan.Value) []byte {
-	if v.Whole {
-		return number
-	}
-	return fmt.Appendf(nil, "(%s)", number)
-}
-
-// collationOf returns a collation's character set, and its name if that is known.
-func collationOf(id uint16) (codec.Collation, error) {
-	// MariaDB numbers its NO PAD collations 1024 above the others, and has 256
-	// numbers for each character set's UCA 14 collations.
-	const noPad, uca14 = 1024, 2048
-	unicode := [...]string{"utf8mb3", "utf8mb4", "ucs2", "utf16", "utf32"}
-	switch {
-	case id >= uca14 && int(id-uca14)/256 < len(unicode):
-		return codec.Collation{Charset: unicode[(id-uca14)/256]}, nil
-	case id > codec.CollationUTF8MB40900AICI && id < 512:
-		collation, _ := codec.CollationByID(id) // the newest of these have no name here
-		return codec.Collation{Charset: "utf8mb4", Name: collation.Name}, nil
-	}
-	collation, known := codec.CollationByID(id % noPad)
-	if !known {
-		return collation, codec.Refuse("a value in collation %d must move between shards; convert it to utf8mb4 in the statement", id)
-	}
-	if id > noPad || id == codec.CollationBinary {
-		collation.Name = ""
-	}
-	return collation, nil
-}
-
-func stringLiteral(cell []byte, id uint16, whole bool) ([]byte, error) {
-	collation, err := collationOf(id)
-	sql := append(append(make([]byte, 0, len(cell)+16), '_'), collation.Charset...)
-	if slices.ContainsFunc(cell, func(c byte) bool { return c < ' ' || c > '~' || c == '\'' || c == '\\' }) || len(cell) == 0 {
-		sql = hex.AppendEncode(append(sql, " X'"...), cell)
-	} else {
-		sql = append(append(sql, '\''), cell...)
-	}
-	if sql = append(sql, '\''); whole || collation.Name == "" {
-		return sql, err
-	}
-	return fmt.Appendf(nil, "(%s COLLATE %s)", sql, collation.Name), err
 }
 
 // cellsPerQuery is how many expressions one SELECT evaluates.
@@ -194,7 +123,13 @@ func evaluate(j *session.Job, rows [][]writeplan.Cell) error {
 			}
 			sql = fmt.Appendf(sql, "%s AS `#%d`", cell.SQL, i)
 		}
-		err := query(j, writeplan.Query{SQL: append(sql, " LIMIT 1"...)}, func(columns []codec.Column, cells [][]byte) (err error) {
+		var notes []int
+		for i, cell := range batch {
+			if cell.Noted {
+				sql, notes = fmt.Appendf(cell.AppendNotes(append(sql, ", "...)), " AS `#n%d`", i), append(notes, i)
+			}
+		}
+		err := query(j, writeplan.Query{SQL: append(sql, " LIMIT 1"...), Notes: notes}, func(columns []codec.Column, cells [][]byte) (err error) {
 			for i := 0; i < len(batch) && err == nil; i++ {
 				batch[i].Open = false
 				batch[i].SQL, err = literal(cells[i], &columns[i], batch[i].Value)

@@ -69,6 +69,7 @@ func runAsWritten(j *session.Job, route router.Route) error {
 	for _, r := range replies {
 		t.add(r.OK)
 	}
+	dropRepeats(j, replies)
 	warn(j, replies, asTheyCome)
 	if j.Plan.SetsLastInsertID && t.insertID != 0 {
 		j.Values.LastInsertID = t.insertID

@@ -24,7 +24,7 @@ func testRefusals(t *testing.T, pair *conformance.Pair) {
 	pair.Refuses(t, "SELECT COUNT(ALL *) FROM samples, information_schema.SCHEMATA")
 	pair.Expect(t, conformance.Refused,
 		conformance.Step{SQL: "BEGIN"},
-		conformance.Step{SQL: "UPDATE samples SET c_json = JSON_OBJECT('day', DATE '2024-01-02') WHERE id = 1"},
+		conformance.Step{SQL: "UPDATE samples SET c_json = JSON_OBJECT('blob', FROM_BASE64(REPEAT('AAAA', 30000))) WHERE id = 1"},
 		conformance.Step{SQL: "SELECT a.c_json FROM samples a JOIN samples b ON b.id = a.id + 1"})
 }
 

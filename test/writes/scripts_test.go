@@ -95,6 +95,9 @@ func TestScripts(t *testing.T) {
 			t.Run(name+"/prepared", func(t *testing.T) { w.run(t, script[1:], true) })
 		}
 	}
+	t.Run("unlike types", func(t *testing.T) { testUnlikeTypes(t, w) })
+	t.Run("twin parents", func(t *testing.T) { testTwinParents(t, w) })
+	t.Run("reordered columns", func(t *testing.T) { testReorderedColumns(t, w) })
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("random/", seed), func(t *testing.T) { w.run(t, randomScript(seed), seed%2 == 1) })
 	}
