@@ -47,7 +47,7 @@ type crowd struct {
 }
 
 // newCrowd spreads each workload over the instances, TLS and both framings.
-// Half of the clients have a user of their own, which writes so seldom that
+// A quarter of the clients have a user of their own, which writes so seldom that
 // its reads keep moving between primary and replica.
 func newCrowd(s *site, seed uint64, certificates *sandbox.Certificates) *crowd {
 	all := &crowd{cancel: func() {}}
@@ -61,7 +61,7 @@ func newCrowd(s *site, seed uint64, certificates *sandbox.Certificates) *crowd {
 					User: sandbox.User, Password: sandbox.Password, Database: harness.Database, Timeout: patience, Capabilities: codec.CapLocalFiles,
 				},
 			}
-			if n/2%2 == 0 {
+			if n/2%4 == 0 {
 				c.login.User = fmt.Sprint("user", n)
 			}
 			if n%3 == 0 {

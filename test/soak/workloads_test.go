@@ -92,9 +92,10 @@ func pointPrepared(c *client) error {
 	return point(c, func(r *register) error { return r.read(c, pointSelect+"?", r.first) })
 }
 
-// point reads first, together with the other clients, and at times again right after a write.
+// point reads first on the shard that the clock gives all clients, so that their
+// statements can be batched and merged. At times it reads again right after a write.
 func point(c *client, read func(*register) error) error {
-	r := c.anyRegister()
+	r := c.registers[int(c.began.UnixNano()/int64(c.pace))%len(c.registers)]
 	if err := read(r); err != nil {
 		return err
 	}
@@ -105,7 +106,7 @@ func point(c *client, read func(*register) error) error {
 		}
 		return read(r)
 	case 1:
-		return c.expect("[]", fmt.Sprint(pointSelect, r.first+500))
+		return c.expect("[]", fmt.Sprint(pointSelect, r.first+500)) // which nobody has
 	case 2:
 		result, err := c.query(fmt.Sprint("SELECT @@read_only FROM cells WHERE id = ", r.first))
 		if fmt.Sprint(result.Strings()) == "[[1]]" {
