@@ -41,7 +41,7 @@ func faults() []fault {
 		{"instance killed", (*site).killInstance, []uint16{closed}},
 		{"instance drained", (*site).drainInstance, []uint16{closed, codec.ErServerShutdown}},
 		{"instance hung", (*site).freezeInstance, outage},
-		{"descriptors exhausted", (*site).exhaustDescriptors, outage},
+		{"descriptors exhausted", (*site).exhaustDescriptors, slices.Concat(outage, []uint16{codec.ErOutOfResources})},
 		{"reloads", (*site).reload, nil},
 		{"DDL", (*site).alter, nil},
 		{"KILLs", (*site).kill, []uint16{closed, codec.ErQueryInterrupted, codec.ErConnectionKilled}},
