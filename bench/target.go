@@ -79,6 +79,9 @@ func (t *target) await(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
+		if _, gone := sandbox.ReadUsage(t.pid); t.pid != 0 && gone != nil {
+			return fmt.Errorf("%s has ended; its command must stay in the foreground, and not fail", t.name)
+		}
 		if sleep(ctx, 100*time.Millisecond) != nil {
 			return fmt.Errorf("%s does not answer at %s: %w", t.name, t.addr, err)
 		}
