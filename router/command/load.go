@@ -5,12 +5,12 @@ import "github.com/caracal-proxy/caracal/router/scan"
 // LoadData is LOAD DATA LOCAL INFILE. Its int fields are tokens; those of the
 // separators are of Kind String, Hex or Bit.
 type LoadData struct {
-	LowPriority, Concurrent bool
-	File                    int
-	Replace, Ignore         bool
-	Table                   Name
-	Partitions              []string
-	Charset                 int
+	LowPriority bool
+	File        int
+	Replace     bool
+	Table       Name
+	Partitions  []string
+	Charset     int
 
 	FieldsTerminatedBy int
 	EnclosedBy         int
@@ -45,15 +45,18 @@ func (p *parser) loadData() Command {
 	}
 	p.expect("data")
 	c := &LoadData{LowPriority: p.accept("low_priority")}
-	c.Concurrent = !c.LowPriority && p.accept("concurrent")
+	if !c.LowPriority {
+		p.accept("concurrent")
+	}
 	p.accept("from")
 	if p.atAny("infile", "url", "s3") {
 		p.refuseAs("LOAD DATA without LOCAL", "it reads a file on a server; use LOAD DATA LOCAL INFILE")
 	}
 	p.expect("local", "infile")
 	c.File = p.token(scan.String)
-	c.Replace = p.accept("replace")
-	c.Ignore = !c.Replace && p.accept("ignore")
+	if c.Replace = p.accept("replace"); !c.Replace {
+		p.accept("ignore") // which LOCAL implies
+	}
 	p.expect("into", "table")
 	c.Table = p.name()
 	if p.accept("partition") {

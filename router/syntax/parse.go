@@ -24,8 +24,6 @@ const (
 
 // Error says that a statement has no tree. It may still be valid SQL.
 type Error struct {
-	// Token is where reading stopped, if that is known, and else 0.
-	Token int
 	// Limit names what the statement has too many of, if that is the cause.
 	Limit string
 }

@@ -27,7 +27,7 @@ func (r *reader) next() *word {
 	return &r.words[r.at-1]
 }
 
-func (r *reader) fail() { panic(&Error{Token: r.word().From}) }
+func (r *reader) fail() { panic(&Error{}) }
 
 func (r *reader) peek(texts ...string) bool {
 	for i, text := range texts {
@@ -55,14 +55,14 @@ func (r *reader) expect(texts ...string) {
 // descend counts a level of nesting, and returns the function that ends it.
 func (r *reader) descend() func() {
 	if r.depth++; r.depth > MaxDepth {
-		panic(&Error{Token: r.word().From, Limit: "levels of nesting"})
+		panic(&Error{Limit: "levels of nesting"})
 	}
 	return func() { r.depth-- }
 }
 
 func (r *reader) limitJoins(n int) {
 	if n > MaxJoins {
-		panic(&Error{Token: r.word().From, Limit: "tables in a join"})
+		panic(&Error{Limit: "tables in a join"})
 	}
 }
 

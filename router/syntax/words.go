@@ -58,7 +58,7 @@ func (r *reader) split() {
 	for i := 0; i < len(r.st.Tokens); i = r.words[len(r.words)-1].To {
 		n := len(r.words)
 		if n == MaxWords {
-			panic(&Error{Token: i, Limit: "tokens"})
+			panic(&Error{Limit: "tokens"})
 		}
 		if r.st.Tokens[i].Kind == scan.Hint {
 			r.words[n-1].To++
@@ -74,13 +74,13 @@ func (r *reader) split() {
 		switch w.text {
 		case "JOIN":
 			if joins++; joins > maxAllJoins {
-				panic(&Error{Token: i, Limit: "joins"})
+				panic(&Error{Limit: "joins"})
 			}
 		case "(", "{":
 			open = append(open, n)
 		case ")", "}":
 			if len(open) == 0 {
-				panic(&Error{Token: i})
+				panic(&Error{})
 			}
 			r.words[open[len(open)-1]].partner, open = n, open[:len(open)-1]
 		}
@@ -88,7 +88,7 @@ func (r *reader) split() {
 	}
 	end := len(r.st.Tokens)
 	if len(open) > 0 {
-		panic(&Error{Token: end})
+		panic(&Error{})
 	}
 	r.words = append(r.words, word{Span: Span{end, end}, offset: -1})
 }
@@ -214,7 +214,7 @@ func (r *reader) argument(i, bracket int) (word, bool) {
 	w.Span = Span{i, st.Closing(r.words[bracket].From)}
 	for j := w.From; j < w.To; j++ {
 		if kind := st.Tokens[j].Kind; kind == scan.UserVar || kind == scan.SystemVar || st.IsAny(j, "select", "table", ".") {
-			panic(&Error{Token: j})
+			panic(&Error{})
 		}
 	}
 	return w, !w.Empty()
