@@ -2,6 +2,7 @@ package reactor
 
 const (
 	bufferSize     = 4 << 10 // of a new buffer; append grows it
+	largeBuffer    = 64 << 10
 	maxKeptBuffer  = 1 << 20
 	maxKeptBuffers = 8 << 20 // bytes, over all that one loop keeps
 )
@@ -9,9 +10,10 @@ const (
 // bufferPool lends buffers to the sockets of one loop, so that an idle socket
 // holds none and a busy one does not allocate.
 type bufferPool struct {
-	loop *Loop
-	free Spares[[]byte]
-	kept int
+	loop   *Loop
+	free   Spares[[]byte]
+	kept   int
+	filled Instant // when a large buffer last came back with much in it
 }
 
 func (p *bufferPool) start(l *Loop) {
@@ -28,6 +30,14 @@ func (p *bufferPool) get() []byte {
 }
 
 func (p *bufferPool) put(b []byte) {
+	// Heartbeats alone would keep a few in use, however large they have grown.
+	if cap(b) > largeBuffer {
+		if len(b) > largeBuffer/4 {
+			p.filled = Now()
+		} else if Now().Sub(p.filled) > sparePeriod {
+			return
+		}
+	}
 	if cap(b) >= bufferSize && cap(b) <= maxKeptBuffer && p.kept+cap(b) <= maxKeptBuffers {
 		p.free.Put(p.loop, b[:0])
 		p.kept += cap(b)

@@ -45,3 +45,18 @@ func TestBurstLeavesNoCoroutines(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestSmallUsesDoNotKeepALargeBuffer(t *testing.T) {
+	l := startLoop(t)
+	check(t, l.Do(func(*Task) error {
+		p := &l.buffers
+		if p.put(make([]byte, maxKeptBuffer)); p.kept != maxKeptBuffer {
+			t.Errorf("%d bytes are kept after a large use", p.kept)
+		}
+		p.filled = p.filled.Add(-2 * sparePeriod)
+		if p.put(append(p.get(), "ping"...)); p.kept != 0 {
+			t.Errorf("%d bytes are kept when only small uses have followed", p.kept)
+		}
+		return nil
+	}))
+}
