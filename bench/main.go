@@ -126,7 +126,7 @@ func run(ctx context.Context, o *options) error {
 			results, err := r.compare(ctx, c, fmt.Sprintf("[%s %d/%d]", g.name, i+1, len(g.cases)))
 			if ctx.Err() != nil {
 				fmt.Print(table(g.name, done))
-				return errors.New("interrupted")
+				return errors.Join(append(failures, errors.New("interrupted"))...)
 			}
 			done, failures = append(done, comparison{c, results}), append(failures, err)
 		}
