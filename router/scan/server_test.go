@@ -71,8 +71,9 @@ func TestServerAgrees(t *testing.T) {
 			continue
 		}
 		o.checkHighBytes(row[0])
-		if !o.mode.Charset.doubleByte() && row[0] != "utf8mb4" && row[0] != "latin1" {
-			continue
+		rounds := 40
+		if o.mode.Charset.doubleByte() || row[0] == "utf8mb4" || row[0] == "latin1" {
+			rounds = 200
 		}
 		for _, sqlMode := range []string{"", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "ANSI,NO_BACKSLASH_ESCAPES"} {
 			o, _ := o.in(row[0], sqlMode)
@@ -89,8 +90,6 @@ func TestServerAgrees(t *testing.T) {
 		}
 	}
 }
-
-const rounds = 200
 
 func (o oracle) checkPrograms() {
 	o.exec("CREATE DATABASE d; USE d; CREATE TABLE t (begin INT, end INT)")

@@ -48,6 +48,9 @@ func (s *Session) takeNews() (state codec.SessionState) {
 	tracked := strings.Split(strings.ToLower(strings.ReplaceAll(s.stored("session_track_system_variables"), " ", "")), ",")
 	slices.Sort(n.variables)
 	for _, name := range n.variables {
+		if i := slices.IndexFunc(tracked, func(asked string) bool { return s.ServerName(asked) == name }); i >= 0 {
+			name = tracked[i]
+		}
 		if slices.Contains(tracked, name) || slices.Contains(tracked, "*") {
 			state = state.Append(codec.Change{Track: codec.TrackVariable, Name: []byte(name), Value: []byte(s.shown(name))})
 		}

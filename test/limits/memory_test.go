@@ -21,7 +21,7 @@ import (
 const (
 	memoryCap = 512 << 20
 	// crowdCap is for many clients that together fill server.memory_limit.
-	crowdCap = memoryCap * 5 / 2
+	crowdCap = 3 * memoryCap
 	cpuCap   = 10 * time.Second // for each client
 )
 
@@ -121,7 +121,7 @@ func TestExtremeStatements(t *testing.T) {
 			t.Run(fmt.Sprint(e.name, "/", clients), func(t *testing.T) {
 				payload := wire.QueryPayload(e.sql())
 				memory := memoryCap
-				if clients > 1 && len(payload) > 16<<20 {
+				if clients > 1 && len(payload) > 16<<20 || e.name == "string" { // which is copied for each shard
 					memory = crowdCap
 				}
 				capped(t, c, clients, memory, func(connect func() *wire.Conn) {

@@ -41,6 +41,7 @@ func TestProtocol(t *testing.T) {
 			repeat("TABLE t UNION ", 4096) + "TABLE t":                  "4096 tables",
 			"DO " + repeat("~", 1<<18) + "1":                            "262144 tokens",
 			"PREPARE s FROM 'DO " + repeat("?,", 1<<16) + "1'":          "too many placeholders",
+			"DELETE FROM t--;#":                                         "syntax",
 			"DELETE FROM t /*!--*/":                                     "syntax",
 			"SET session_track_system_variables = " + repeat("x", 9999): "can't be set",
 		} {
@@ -79,6 +80,11 @@ func checkTracking(t *testing.T, c *harness.Cluster) {
 		if !slices.Equal(got, want) && !strings.Contains(sql, "state_change") { // servers differ on whether it reports itself
 			t.Errorf("%s: got %q, want %q", sql, got, want)
 		}
+	}
+	// MariaDB's Connector/J begins so, and then knows the isolation level only from reports.
+	reports(ours, "SET session_track_state_change = 0, session_track_system_variables = CONCAT(@@global.session_track_system_variables, ',transaction_isolation'), NAMES utf8mb4")
+	if got := reports(ours, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"); !slices.Equal(got, []string{"0 transaction_isolation=READ-COMMITTED"}) {
+		t.Errorf("a new isolation level is reported as %q", got)
 	}
 	if _, err := ours.Exec("SET session_track_transaction_info = STATE"); codec.ErrorCode(err) != codec.ErNotSupportedYet {
 		t.Errorf("a tracker that would stay silent: %v", err)

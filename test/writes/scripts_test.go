@@ -124,6 +124,9 @@ func (w *twin) run(t *testing.T, script []string, prepared bool) {
 			continue
 		}
 		bind := prepared && writeVerb.MatchString(sql) && !strings.Contains(marks, "=")
+		if strings.HasPrefix(reference.Greeting.Version, "8.0.") && strings.Contains(sql, ", ((SELECT") {
+			bind = false // MySQL 8.0.33 itself crashes on it
+		}
 		got := answer(t, proxy, sql, bind, strings.Contains(marks, "~"))
 		if strings.Contains(marks, "!") {
 			if !strings.HasPrefix(got, "error 1235") {
