@@ -198,11 +198,12 @@ func (c *client) forget() {
 // OnInput wakes an idle client, and holds back a busy one for whose further
 // commands there is no memory.
 func (c *client) OnInput() {
-	if c.state == idle {
+	switch {
+	case c.state == idle:
 		c.state, c.task = running, c.worker.loop.Go(c)
-	} else if c.state == running && !c.hold(c.packet+len(c.out.Socket.Input())) {
+	case c.state == running && !c.hold(c.packet+len(c.out.Socket.Input())):
 		c.out.Socket.Pause()
-	} else if c.state == loggingIn && !c.holdEntry(c.packet+len(c.out.Socket.Input())) {
+	case c.state == loggingIn && !c.holdEntry(c.packet+len(c.out.Socket.Input())):
 		c.out.Socket.Close() // to pause would keep what has come
 	}
 }

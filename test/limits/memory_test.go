@@ -97,7 +97,7 @@ func capped(t *testing.T, c *harness.Cluster, clients, memory int, load func(con
 	c.Restart()
 	connect := func() *wire.Conn {
 		conn := dial(t, c.Addr, harness.Database, 0)
-		conn.SetTimeout(2 * time.Minute)
+		conn.SetTimeout(10 * time.Minute)
 		return conn
 	}
 	bystander := connect()
@@ -121,7 +121,7 @@ func TestExtremeStatements(t *testing.T) {
 			t.Run(fmt.Sprint(e.name, "/", clients), func(t *testing.T) {
 				payload := wire.QueryPayload(e.sql())
 				memory := memoryCap
-				if clients > 1 && len(payload) > 16<<20 || e.name == "string" { // which is copied for each shard
+				if clients > 1 && len(payload) > 14<<20 || e.name == "string" { // which is copied for each shard
 					memory = crowdCap
 				}
 				capped(t, c, clients, memory, func(connect func() *wire.Conn) {

@@ -47,7 +47,11 @@ func (b busy) awaitRunning(t *testing.T, want bool) {
 	harness.Eventually(t, func() error {
 		n := 0
 		for _, shard := range b.Shards {
-			n += len(harness.Query(t, shard.DB, "SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND CAST(info AS BINARY) LIKE '%`"+shard.Name+"`.item e%'"))
+			for _, row := range harness.Query(t, shard.DB, "SHOW FULL PROCESSLIST") { // MySQL 9.6's table of that name fails on an emoji
+				if strings.Contains(row[7], "`"+shard.Name+"`.item e") {
+					n++
+				}
+			}
 		}
 		if n > 0 != want {
 			return fmt.Errorf("%d long statements are running", n)

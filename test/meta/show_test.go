@@ -341,6 +341,8 @@ func (s *site) explain(t *testing.T) {
 	analyze := "EXPLAIN ANALYZE "
 	if s.pair.MariaDB {
 		analyze = "ANALYZE "
+	} else {
+		text(t, conn, "SET explain_format = TRADITIONAL") // MySQL 9 starts with TREE
 	}
 	for _, sql := range []string{
 		"EXPLAIN " + join, "EXPLAIN FORMAT=JSON " + join, "EXPLAIN EXTENDED " + join, analyze + join + " AND c.id = 6", "EXPLAIN DELETE FROM events",
