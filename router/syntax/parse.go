@@ -50,8 +50,12 @@ func Parse(st *scan.Statement) (tree *Tree, err error) {
 	}()
 	r.split()
 	r.cure()
-	r.findExpressions(r.canonical())
+	p := parsers.Get().(*parser.Parser)
+	r.findExpressions(p, r.canonical())
 	r.statement()
+	if len(r.words) < keptWords {
+		parsers.Put(p) // no sooner: its next run writes to nodes that this one has left on its stack
+	}
 	if r.at != len(r.words)-1 || r.blocks != r.countBlocks() {
 		r.fail()
 	}
@@ -66,7 +70,7 @@ var parsers = sync.Pool{New: func() any { return parser.New() }}
 const keptWords = 1000
 
 // findExpressions runs the parser, and hangs each expression on its first word.
-func (r *reader) findExpressions(text string) {
+func (r *reader) findExpressions(p *parser.Parser, text string) {
 	var mode mysql.SQLMode
 	if r.st.Mode.PipesAsConcat {
 		mode |= mysql.ModePipesAsConcat
@@ -77,7 +81,6 @@ func (r *reader) findExpressions(text string) {
 	if r.st.Mode.IgnoreSpace {
 		mode |= mysql.ModeIgnoreSpace
 	}
-	p := parsers.Get().(*parser.Parser)
 	p.SetSQLMode(mode)
 	stmt, err := p.ParseOneStmt(text, "", "")
 	if err != nil {
@@ -88,9 +91,6 @@ func (r *reader) findExpressions(text string) {
 		starts[r.words[i].offset] = &r.words[i]
 	}
 	stmt.Accept(starts)
-	if len(r.words) < keptWords {
-		parsers.Put(p)
-	}
 }
 
 // expressionStarts finds words by their offset.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/caracal-proxy/caracal/router/scan"
@@ -141,4 +142,21 @@ func TestLimits(t *testing.T) {
 			t.Errorf("%.30s: got %v, want %q", sql, err, want)
 		}
 	}
+}
+
+// Parsers are shared, and the race detector shows whether their nodes are too.
+func TestParsingAtOnce(t *testing.T) {
+	var running sync.WaitGroup
+	for i := range 8 {
+		sql := []string{"SELECT a FROM t WHERE a BETWEEN 1 AND 2 AND b IN (c, d + 1)", "UPDATE t SET a = a + 1, b = CONCAT(c, 'x') WHERE d = 3 LIMIT 1"}[i%2]
+		running.Go(func() {
+			for range 300 {
+				if _, _, err := parse(t, sql); err != nil {
+					t.Errorf("%s: %v", sql, err)
+					return
+				}
+			}
+		})
+	}
+	running.Wait()
 }
