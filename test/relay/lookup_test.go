@@ -37,7 +37,7 @@ func (all crowd) set(t *testing.T, sql string) {
 // done, given the number of rounds, says so.
 func (all crowd) compare(t *testing.T, sql string, keys []any, prepared bool, done func(rounds int) bool) {
 	t.Helper()
-	ask := func(i int, key any) []byte {
+	ask := func(_ int, key any) []byte {
 		return wire.QueryPayload(strings.Replace(sql, "?", fmt.Sprintf("%#v", key), 1))
 	}
 	if prepared {
