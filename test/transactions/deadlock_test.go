@@ -51,7 +51,7 @@ func rowDeadlock(t *testing.T) {
 		conns := [2]*sql.Conn{c.Conn(), other.Conn()}
 		harness.Exec(t, conns[0], "BEGIN", bump(0))
 		harness.Exec(t, conns[1], "BEGIN", bump(2))
-		oneVictim(t, conns, [2]string{bump(2), bump(0)})
+		oneVictim(t, conns, [2]string{bump(2) + " AND '😀' <> ''", bump(0)}) // which MySQL 9.6 cannot list
 		wantRows(t, conns[0], "SELECT n FROM t WHERE n > 0", fmt.Sprintf("[[%d] [%[1]d]]", i+1))
 	}
 }

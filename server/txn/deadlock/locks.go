@@ -64,15 +64,23 @@ func (l *listing) frozen(refresher string) bool {
 	return reactor.Now().Sub(l.since) > frozenAfter
 }
 
+// erCannotConvert is what MySQL 9.6 answers to any read of information_schema's
+// PROCESSLIST or INNODB_TRX while a listed statement holds, say, an emoji.
+const erCannotConvert = 3854
+
 // readLocks asks a server who waits, as exactly as the account may.
 func readLocks(t *reactor.Task, conn *backend.Conn, last *listing) (locks, error) {
 	l := locks{map[uint32]bool{}, map[uint32][]uint32{}}
-	running, err := conn.Exec(t, "SELECT ID,STATE FROM information_schema.PROCESSLIST WHERE COMMAND IN ('Query','Execute','Prepare')")
+	running, err := conn.Exec(t, "SHOW PROCESSLIST") // see erCannotConvert
 	if err != nil {
 		return l, err
 	}
+	const commandColumn, stateColumn = 4, 6
+	running.Rows = slices.DeleteFunc(running.Rows, func(row [][]byte) bool {
+		return !slices.Contains([]string{"Query", "Execute", "Prepare"}, string(row[commandColumn]))
+	})
 	for _, row := range running.Rows {
-		if state := string(row[1]); strings.HasPrefix(state, "Waiting for") && (strings.HasSuffix(state, " lock") || strings.HasSuffix(state, " flush")) {
+		if state := string(row[stateColumn]); strings.HasPrefix(state, "Waiting for") && (strings.HasSuffix(state, " lock") || strings.HasSuffix(state, " flush")) {
 			l.tables[connectionID(row[0])] = true
 		}
 	}
@@ -97,7 +105,7 @@ func (l locks) readWaiters(t *reactor.Task, conn *backend.Conn, last *listing) (
 		"FROM information_schema.INNODB_TRX WHERE trx_state='LOCK WAIT' OR trx_query LIKE '" + readingMark + "%'"))
 	conn.Suffix("COMMIT")
 	listed, err := conn.Read(t)
-	if codec.ErrorCode(err) == codec.ErSpecificAccessDenied {
+	if code := codec.ErrorCode(err); code == codec.ErSpecificAccessDenied || code == erCannotConvert {
 		return false, nil
 	} else if err != nil {
 		return false, err

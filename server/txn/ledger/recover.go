@@ -160,8 +160,8 @@ func (r *recovery) finish(t *reactor.Task, b branch, g Global) (attached bool, e
 }
 
 func (h *host) connected(t *reactor.Task, id string) bool {
-	result, err := h.exec(t, "SELECT 1 FROM information_schema.PROCESSLIST WHERE ID="+id)
-	return err == nil && len(result.Rows) > 0
+	result, err := h.exec(t, "SHOW PROCESSLIST") // MySQL 9.6's table of that name fails while a statement holds an emoji
+	return err == nil && slices.ContainsFunc(result.Rows, func(row [][]byte) bool { return string(row[0]) == id })
 }
 
 func (h *host) prepared(t *reactor.Task) ([]branch, error) {
