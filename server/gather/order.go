@@ -164,7 +164,7 @@ func (r *run) probe(waiting []*pending, loaded map[*gatherplan.Copy]int) error {
 		if result == nil {
 			continue
 		}
-		if f := q.link.Filter(result.Columns[0], result.Rows, q.shards); f != nil {
+		if f := r.filter(q.link, result, q.shards); f != nil {
 			r.premises = append(r.premises, premise{q.link, q.shards, f})
 			if q.filters, q.shards = append(q.filters, f), f.Shards; f.Keys >= 0 {
 				q.estimate = min(q.estimate, float64(f.Keys)*rowsPerKey)
@@ -173,4 +173,14 @@ func (r *run) probe(waiting []*pending, loaded map[*gatherplan.Copy]int) error {
 		r.j.Task.Yield()
 	}
 	return nil
+}
+
+// filter makes a link's filter from its probe's result: off the loop, if that has many keys.
+func (r *run) filter(link *gatherplan.Link, result *backend.Result, shards placement.Set) (f *gatherplan.Filter) {
+	const manyKeys = 1000
+	if len(result.Rows) < manyKeys {
+		return link.Filter(result.Columns[0], result.Rows, shards)
+	}
+	r.j.OffLoop(func() { f = link.Filter(result.Columns[0], result.Rows, shards) })
+	return f
 }
