@@ -41,7 +41,7 @@ const (
 	drainPatience = 20 * time.Millisecond
 	// Other clients get a turn of the loop whenever the caller has taken turnBytes
 	// of rows, each of which counts rowBytes more than it has.
-	turnBytes, rowBytes = 128 << 10, 256
+	turnBytes, rowBytes = 256 << 10, 256
 	// largeSQL is the length from which a read's SQL is copied off the loop.
 	largeSQL = 128 << 10
 )

@@ -69,7 +69,7 @@ func takeReads(f *fanout.Fan, wave []*pending, writers []writer) error {
 	for i, p := range wave {
 		w := &writers[i]
 		for range p.shards.Count() {
-			if err := eachRow(w.j, f, read, w.add); err != nil {
+			if err := eachRow(f, read, w.add); err != nil {
 				return err
 			}
 			read++
@@ -121,7 +121,7 @@ type writer struct {
 	seenBytes  int
 }
 
-func eachRow(j *session.Job, f *fanout.Fan, read int, take func(row []byte) error) error {
+func eachRow(f *fanout.Fan, read int, take func(row []byte) error) error {
 	if _, err := f.Columns(read); err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func takeUnions(f *fanout.Fan, wave []*pending, writers []writer) error {
 	var own []byte
 	all := 1 + width(wave)
 	for read := range f.Len() {
-		err := eachRow(writers[0].j, f, read, func(row []byte) (err error) {
+		err := eachRow(f, read, func(row []byte) (err error) {
 			if cells, err = codec.SplitTextRow(cells, row, all); err != nil {
 				return err
 			}
