@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/caracal-proxy/caracal/internal/config"
 )
@@ -67,6 +68,11 @@ func Import(dir string, options Options) (*Result, error) {
 	var out document
 	if im.problems == nil {
 		im.write(&out)
+	}
+	for line := range strings.Lines(out.String()) {
+		if key, _, _ := strings.Cut(line, " = "); !utf8.ValidString(line) {
+			im.fail("the text for %q is not UTF-8; correct it in Mycat's files, or save them as UTF-8", key)
+		}
 	}
 	if im.problems != nil {
 		return nil, errors.New(strings.Join(im.problems, "\n"))
