@@ -87,10 +87,7 @@ func failover(t *testing.T, fault string) {
 	harness.Equal(t, "rows on the old primary", harness.Value(t, old.DB(), fmt.Sprintf(from, c.Shards[0].Name, latest)), "0")
 
 	if fault == "kill" { // nor one that reaches no other server, since host b is a witness
-		harness.Eventually(t, func() error {
-			_, err := harness.TryQuery(c.Shards[2].DB, "SELECT 1 FROM "+min(c.Shards[2].Name, c.Shards[3].Name)+"._caracal_epochs_v1")
-			return err
-		})
+		witnessed(t, c)
 		away := harness.NewLink(t, heir.Addr)
 		away.Cut()
 		blind := c.AnotherProxy(harness.ServersTOML("a", old.Addr, away.Addr) + "hosts.a.failover_timeout = '1s'").DB()
@@ -107,6 +104,19 @@ func failover(t *testing.T, fault string) {
 		}
 	}
 	work.audit(db)
+}
+
+// witnessed waits until host b has heard of a promotion on host a, and returns the table that says so.
+func witnessed(t *testing.T, c *harness.Cluster) string {
+	t.Helper()
+	table := min(c.Shards[2].Name, c.Shards[3].Name) + "._caracal_epochs_v1"
+	harness.Eventually(t, func() error {
+		if rows, err := harness.TryQuery(c.Shards[2].DB, "SELECT 1 FROM "+table); len(rows) == 0 {
+			return fmt.Errorf("host b knows no epoch (%w)", err)
+		}
+		return nil
+	})
+	return table
 }
 
 func TestTwoWritableServers(t *testing.T) {
@@ -251,6 +261,7 @@ func TestRecoveryAsksNoDeposedPrimary(t *testing.T) {
 	harness.Must(t, heir.Promote())
 	harness.Must(t, <-commit)
 
+	harness.Exec(t, c.Shards[2].DB, "DROP TABLE "+witnessed(t, c)) // as if host b had not heard of the promotion
 	toHeir.Cut()
 	astray := c.AnotherProxy(harness.ServersTOML("a", old.Addr, toHeir.Addr) + harness.ServersTOML("b", b.Addr))
 	harness.Exec(t, conn, "BEGIN", first, second)
