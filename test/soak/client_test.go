@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -148,7 +149,9 @@ func (c *client) run(ctx context.Context) {
 			continue
 		}
 		c.record.judge(c, err)
-		c.streak.Store(0)
+		if !c.lostToRival(err) {
+			c.streak.Store(0)
+		}
 		// An error leaves the connection usable, and later rounds show whether it has.
 		if code := codeOf(err); code == 0 || code == closed || c.holds || c.conn == nil {
 			c.leave()
@@ -157,6 +160,11 @@ func (c *client) run(ctx context.Context) {
 			c.leave()
 		}
 	}
+}
+
+// lostToRival reports a true deadlock, which needs no fault. A lost host gives the same code, in other words.
+func (c *client) lostToRival(err error) bool {
+	return c.contends && codeOf(err) == codec.ErLockDeadlock && strings.Contains(err.Error(), "Deadlock found")
 }
 
 func (c *client) connect() (err error) {

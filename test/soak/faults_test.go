@@ -154,13 +154,19 @@ func (s *site) switchOver() {
 	s.must(old.SetSemiSync(false))
 	admin := s.dial(pick(s, s.instances[:]...).admin, "root")
 	defer admin.Close()
-	s.must(await(func() error { // a session that holds something for too long calls it off
+	// Clients that keep the host busy for too long call it off, which must do no harm either.
+	for tries := 1; ; tries++ {
 		_, err := admin.Query(fmt.Sprintf("SWITCH %s TO '%s'", h.name, heir.link.Addr))
-		if err != nil {
-			s.t.Log(err)
+		if err == nil || !strings.Contains(err.Error(), "still have transactions") {
+			s.must(err)
+			break
 		}
-		return err
-	}))
+		if s.record.count(totals, "switches called off"); tries == 3 {
+			s.lead(old)
+			return
+		}
+	}
+	s.record.count(totals, "switches made")
 	h.primary, h.replica = heir, old
 	s.must(heir.Exec("STOP REPLICA", "RESET REPLICA ALL"))
 	s.must(old.Follow(heir.Server))

@@ -146,7 +146,7 @@ func (r *record) cause(c *client, code uint16) string {
 func (r *record) judge(c *client, err error) {
 	code := codeOf(err)
 	cause := r.cause(c, code)
-	if cause == "" && c.contends && code == codec.ErLockDeadlock {
+	if cause == "" && c.lostToRival(err) {
 		cause = "clients that compete for rows"
 	}
 	if cause != "" {

@@ -39,7 +39,7 @@ func TestSoak(t *testing.T) {
 
 	// What is made on first use is no leak, so the footprints are taken after some work.
 	s.crowd.start()
-	s.progress(10)
+	s.progress(5)
 	s.crowd.stop()
 	before := s.footprintsAtRest()
 
