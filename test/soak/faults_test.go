@@ -43,7 +43,7 @@ func faults() []fault {
 		{"instance hung", (*site).freezeInstance, outage},
 		{"descriptors exhausted", (*site).exhaustDescriptors, slices.Concat(outage, []uint16{codec.ErOutOfResources})},
 		{"reloads", (*site).reload, nil},
-		{"DDL", (*site).alter, nil},
+		{"DDL", (*site).alter, []uint16{codec.ErTableDefChanged}}, // as on one server, for a snapshot from before
 		{"KILLs", (*site).kill, []uint16{closed, codec.ErQueryInterrupted, codec.ErConnectionKilled}},
 	}
 }
