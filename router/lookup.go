@@ -17,6 +17,8 @@ type lookup struct {
 	sql   *splice.Template
 	value syntax.Span
 	limit *syntax.Limit
+	// abridged says that sql leaves out clauses in which a server could find an error.
+	abridged bool
 }
 
 // AppendLookup appends, for an execution that reads one row by its key, a query
@@ -40,10 +42,11 @@ func (p *Plan) AppendLookup(dst []byte, b *Binding, shard int) (sql []byte, key 
 	return dst, key, ok
 }
 
-// Brief reports whether every execution reads at most one short row, by its key.
+// Brief reports whether every execution reads at most one short row, by its key,
+// and a query for many keys fails if the statement does.
 func (p *Plan) Brief() bool {
 	const shortColumn = 4 << 10
-	return p.lookup != nil && p.Analysis.Root.Outputs != nil && !slices.ContainsFunc(p.Analysis.Root.Outputs, func(out resolve.Output) bool {
+	return p.lookup != nil && !p.lookup.abridged && p.Analysis.Root.Outputs != nil && !slices.ContainsFunc(p.Analysis.Root.Outputs, func(out resolve.Output) bool {
 		c := out.Column.Definition()
 		return c == nil || c.Length > shortColumn || c.DataType == "json"
 	})
@@ -88,7 +91,7 @@ func (b *builder) planLookup() {
 			pieces = append(pieces, splice.Text("("), splice.Tokens(other.Span), splice.Text(") AND "))
 		}
 		pieces = append(pieces, splice.Tokens(key.Span), splice.Text(" IN"))
-		b.lookup = &lookup{sql: b.Edits(b.st).Template(pieces...), value: value.Span, limit: q.Limit}
+		b.lookup = &lookup{sql: b.Edits(b.st).Template(pieces...), value: value.Span, limit: q.Limit, abridged: q.OrderBy != nil || !q.Clauses.Window.Empty()}
 		return
 	}
 }

@@ -150,3 +150,21 @@ func TestSharedLookupsSurviveAKeyThatIsNoLongerUnique(t *testing.T) {
 	harness.Exec(t, c.Shards[0].DB, "DELETE FROM tag WHERE v = 4", "ALTER TABLE tag MODIFY id VARCHAR(5)", "UPDATE tag SET id = '3.0' WHERE v = 3")
 	all.compare(t, sql, keys, false, afterSharing(c, true))
 }
+
+// A query for many keys has no ORDER BY or WINDOW, so it cannot show what is wrong in them.
+func TestSharedLookupsHideNoError(t *testing.T) {
+	c := itemCluster(t, harness.Options{Config: "server.loops = 1"})
+	all := newCrowd(t, c)
+	for _, clause := range []string{"ORDER BY nosuch", "ORDER BY 2", "ORDER BY other.v", "WINDOW w AS (ORDER BY nosuch)"} {
+		sql := "SELECT v FROM item WHERE id = 1 " + clause
+		_, alone := all.conns[0].Exec(sql + " LIMIT 1") // another shape
+		for _, conn := range all.conns {
+			harness.Must(t, conn.Send(wire.QueryPayload(sql)))
+		}
+		for _, conn := range all.conns {
+			if _, err := conn.Read(); err == nil || codec.ErrorCode(err) != codec.ErrorCode(alone) {
+				t.Fatalf("%s: got %v, want %v", sql, err, alone)
+			}
+		}
+	}
+}
