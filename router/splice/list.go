@@ -32,7 +32,13 @@ func (w *writer) items(dst []byte, items []bind.Item) []byte {
 			add(item)
 		}
 	}
-	for markers := !w.b.Inline && w.tokens[last.From].Kind == scan.Param; n == 0 || markers && n < len(items); {
+	// A server reads a list of one as "=", which has rules of its own: for converting
+	// the value, for ONLY_FULL_GROUP_BY, and for the types of the result.
+	least := min(2, len(items))
+	if !w.b.Inline && w.tokens[last.From].Kind == scan.Param {
+		least = len(items)
+	}
+	for n < least {
 		add(last)
 	}
 	return dst

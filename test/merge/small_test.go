@@ -13,12 +13,14 @@ import (
 func TestShortWays(t *testing.T) {
 	c := harness.NewCluster(t, harness.Options{Config: "server.loops = 1", Tables: `
 		item = { key = "id", rule = "mod" }
-		login = { key = "name" }`})
+		login = { key = "name" }
+		diary = { key = "day" }`})
 	pair := harness.NewPair(t, c)
 	pair.Setup(t, "CREATE TABLE item (id INT PRIMARY KEY, k INT, c VARCHAR(12), d DECIMAL(6,2))", "CREATE TABLE login (name VARCHAR(12) PRIMARY KEY)",
 		"INSERT INTO item WITH RECURSIVE n(i) AS (SELECT -9 UNION ALL SELECT i + 1 FROM n WHERE i < 900) "+
 			"SELECT i, NULLIF(i % 7, 3), LEFT(MD5(i % 50), 1 + i % 12), (i - 20) / 4 FROM n",
 		"INSERT INTO item SELECT id + 1000, k, c, d FROM item", "INSERT INTO item VALUES (5001, 1, 'x', 0), (5002, 1, 'X', 0), (5003, 1, 'é', 0)",
+		"CREATE TABLE diary (day DATE PRIMARY KEY)", "INSERT INTO diary VALUES ('2024-01-01'), ('2024-01-02')",
 		"INSERT INTO login VALUES ('ann'), ('Bob'), ('cy'), ('dé'), ('eve'), ('0'), ('1')")
 	session := pair.Session()
 	defer session.Close()
@@ -79,6 +81,9 @@ func TestShortWays(t *testing.T) {
 		same(t, "SELECT a.id, b.id FROM item a JOIN item b ON b.id = a.k WHERE a.id IN (1, 2, 4) AND b.id IN (1, 2, 3)")
 		same(t, "SELECT name FROM login WHERE name IN ('ANN', 'bob', 'de', 'nobody', 'eve')")
 		same(t, "SELECT name FROM login WHERE name IN (0, 'ann')")
+		same(t, "SELECT day FROM diary WHERE day IN ('2024-01-01', 'nonsense')") // which alone would be an error
+		same(t, "SELECT id > 2 AS x, COUNT(*) FROM item WHERE id IN (1, 2, 3, 4) GROUP BY id > 2")
+		harness.Fails(t, c.DB("sql_mode=ONLY_FULL_GROUP_BY"), 1140, "SELECT k, COUNT(*) FROM item WHERE id IN (1, 2)")
 		same(t, "SELECT id FROM item WHERE k > ? AND id IN (?, ?, ?, ?) AND d > ?", 0, 1, 2, 5, 8, -99)
 		same(t, "SELECT id FROM item WHERE id IN (?, ?, ?)", 1, nil, "2")
 		same(t, "SELECT id FROM item WHERE id IN (?, 2, ?)", 1, 7)
