@@ -20,6 +20,7 @@ const (
 	ErParse                            = 1064
 	ErEmptyQuery                       = 1065
 	ErNonUniqTable                     = 1066
+	ErWrongFieldTerminators            = 1083
 	ErNoSuchThread                     = 1094
 	ErKillDenied                       = 1095
 	ErTableNotLockedForWrite           = 1099
@@ -49,22 +50,28 @@ const (
 	ErSubqueryNo1Row                   = 1242
 	ErUnknownStmtHandler               = 1243
 	ErNotSupportedAuthMode             = 1251
+	ErWarnTooFewRecords                = 1261
+	ErWarnTooManyRecords               = 1262
+	ErWarnNullToNotNull                = 1263
 	ErDeprecated                       = 1287
 	ErNonUpdatableTable                = 1288
 	ErOptionPreventsStatement          = 1290
 	ErTruncatedWrongValue              = 1292
 	ErUnsupportedPS                    = 1295
+	ErInvalidCharacterString           = 1300
 	ErSPDoesNotExist                   = 1305
 	ErQueryInterrupted                 = 1317
 	ErNonUpdatableColumn               = 1348
 	ErTriggerDoesNotExist              = 1360
 	ErNoDefaultForField                = 1364
+	ErDivisionByZero                   = 1365
 	ErTruncatedWrongValueForField      = 1366
 	ErProcAccessDenied                 = 1370
 	ErPSManyParam                      = 1390
 	ErXAERNota                         = 1397
 	ErXAERRMErr                        = 1401
 	ErXARBRollback                     = 1402
+	ErWrongValueForType                = 1411
 	ErTableDefChanged                  = 1412
 	ErStmtHasNoOpenCursor              = 1421
 	ErRowIsReferenced                  = 1451
@@ -75,6 +82,7 @@ const (
 	ErEventDoesNotExist                = 1539
 	ErCantChangeTxCharacteristics      = 1568
 	ErNeedReprepare                    = 1615
+	ErNonASCIISeparator                = 1638
 	ErDeprecatedAlt                    = 1681
 	ErDataOutOfRange                   = 1690
 	ErCantExecuteInReadOnlyTransaction = 1792
@@ -90,7 +98,8 @@ const (
 
 // MariaDB's codes for events that MySQL numbers otherwise.
 const (
-	ErAutoincRange     = 167
-	ErConnectionKilled = 1927
-	ErConstraintFailed = 4025
+	ErAutoincRange                 = 167
+	ErConnectionKilled             = 1927
+	ErConstraintFailed             = 4025
+	ErLoadInfileCapabilityDisabled = 4166
 )

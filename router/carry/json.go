@@ -37,11 +37,10 @@ const sureDigits = 15
 func appendJSON(dst, cell []byte) ([]byte, error) {
 	text, notes, noted := bytes.Cut(cell, []byte("\n"))
 	if !noted && bytes.ContainsAny(text, "0123456789") {
-		return dst, codec.Refuse("the types of the values in a JSON document that must move between shards cannot be learnt here; " +
-			"compute the document in a derived table, or CAST it AS CHAR")
+		return dst, codec.Refuse("the types of the values in a JSON document that must move between shards cannot be learnt here; CAST it AS CHAR")
 	}
 	var changes []byte
-	if len(notes) > 0 || hasFraction(text) {
+	if len(notes) > 0 || hasLongNumber(text) {
 		values := valuesOf(text)
 		if err := applyNotes(values, notes); err != nil {
 			return dst, err
@@ -58,17 +57,25 @@ func appendJSON(dst, cell []byte) ([]byte, error) {
 	return fmt.Appendf(dst, "JSON_REPLACE(_utf8mb4 X'%x'%s)", text, changes), nil
 }
 
-// hasFraction reports whether text may hold a number that is no 64-bit integer.
-func hasFraction(text []byte) bool {
-	digits := 0
-	for _, c := range text {
-		switch {
-		case digits > 0 && (c == '.' || c == 'e'), digits > sureDigits:
+// hasLongNumber reports whether text may hold a number that doubleOf must spell.
+// It spares most documents a walk, which costs more than all else in carrying them.
+func hasLongNumber(text []byte) bool {
+	quoted, length := false, 0
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted, length = !quoted, 0
+		case c == '\\':
+			i++
+		case quoted:
+		case '0' <= c && c <= '9', c == '.', c == '-':
+			if length++; length > sureDigits {
+				return true
+			}
+		case c == 'e' && length > 0:
 			return true
-		case '0' <= c && c <= '9':
-			digits++
 		default:
-			digits = 0
+			length = 0
 		}
 	}
 	return false

@@ -162,7 +162,11 @@ func (c *Copy) planRead() error {
 		read = slices.Concat([]splice.Piece{splice.Tokens(syntax.Span{From: body.From, To: end})}, fields,
 			[]splice.Piece{splice.Text(" "), splice.Tokens(syntax.Span{From: end, To: body.To})})
 	}
-	read = append(read, x.unlimited(q), splice.Text(" "), lock)
+	limit := x.unlimited(q)
+	if outer && q.Limit == nil {
+		limit = splice.Text(allRows)
+	}
+	read = append(read, limit, splice.Text(" "), lock)
 	if outer {
 		read = n.around(read, len(c.Columns)+len(c.Late))
 	}

@@ -45,7 +45,7 @@ func (n *notes) addColumn(cell int, name string) {
 // note adds the notes of a value that is an expression, if it needs them and can be evaluated again.
 func (x *builder) note(n *notes, cell int, v Value) {
 	switch e := v.expr; {
-	case !x.needsNotes(v, x.st.Tokens[e.From:e.To]) || !x.repeatable():
+	case !x.needsNotes(v, x.st.Tokens[e.From:e.To]) || !x.repeatable() && x.a.Columns[e.Unwrap()].Definition() == nil:
 	case x.mentions(e.Span, "select"):
 		n.add(cell, splice.Text(beforeSubquery), splice.Tokens(e.Span), splice.Text(afterSubquery))
 	default:
@@ -75,7 +75,7 @@ func (x *builder) needsNotes(v Value, tokens []scan.Token) bool {
 func (c *Copy) notesOfRead(block *resolve.Block, q *syntax.Query) (n notes, outer bool) {
 	x := c.x
 	outer = q.Parts != nil || q.Distinct || block.Grouped() || q.Clauses.Fields.Empty() || x.mentions(q.Clauses.Fields, "over") || !x.repeatable()
-	if x.st.Mode.MariaDB || outer && q.OrderBy != nil { // a derived table has no order
+	if x.st.Mode.MariaDB {
 		return n, false
 	}
 	for i, v := range slices.Concat(c.Columns, c.Late) {
@@ -99,12 +99,14 @@ func (c *Copy) notesOfRead(block *resolve.Block, q *syntax.Query) (n notes, oute
 	return n, outer && n.of != nil
 }
 
-// around returns the query that adds outer notes to one of some width.
+// around returns the query that adds outer notes to one of some width. That one must
+// have a LIMIT: a server then stores its rows, so that they keep their order and each
+// document is computed once.
 func (n *notes) around(query []splice.Piece, width int) []splice.Piece {
 	names := make([]string, width)
 	for i := range names {
 		names[i] = fmt.Sprintf("`#%d`", i)
 	}
 	return slices.Concat([]splice.Piece{splice.Text("WITH `#read` (" + strings.Join(names, ",") + ") AS (")}, query,
-		[]splice.Piece{splice.Text(") SELECT `#read`.*")}, n.fields, []splice.Piece{splice.Text(" FROM `#read` LIMIT 18446744073709551615")})
+		[]splice.Piece{splice.Text(") SELECT `#read`.*")}, n.fields, []splice.Piece{splice.Text(" FROM `#read`" + allRows)})
 }

@@ -42,6 +42,9 @@ type Query struct {
 	Notes []int
 }
 
+// allRows is a LIMIT that leaves out nothing.
+const allRows = " LIMIT 18446744073709551615"
+
 // Value is something that the query computes for the write.
 type Value struct {
 	// Whole says that it is all that is assigned to a column, which is Column if
@@ -142,7 +145,7 @@ func (x *builder) mentions(s syntax.Span, words ...string) bool {
 // unlimited is the clause that keeps sql_select_limit from a query.
 func (x *builder) unlimited(q *syntax.Query) splice.Piece {
 	if x.SelectLimit && q.Limit == nil {
-		return splice.Text(" LIMIT 18446744073709551615")
+		return splice.Text(allRows)
 	}
 	return splice.Text("")
 }

@@ -9,12 +9,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/session"
 )
 
-const (
-	erDivisionByZero = 1365 // reads the same for every row that causes it
-	// These two quote a value.
-	erTruncatedValue, erWrongValueForType = 1292, 1411
-)
-
 // end notes that a read's reply is over, and fetches its warnings if they are still there.
 func (f *Fan) end(l *lane, r *read) error {
 	if r.state = ended; l.conn.Outcome().Warnings == 0 || r.group == Silent {
@@ -106,8 +100,8 @@ func (f *Fan) combine(shards []*session.Diagnostics) {
 func (f *Fan) aboutRows(w session.Warning) bool {
 	_, rest, quotes := strings.Cut(w.Message, " value: '")
 	end := strings.LastIndexByte(rest, '\'')
-	if !quotes || end < 0 || w.Code != erTruncatedValue && w.Code != erWrongValueForType || f.j.Plan.ReadsVariables != nil {
-		return w.Code == erDivisionByZero
+	if !quotes || end < 0 || w.Code != codec.ErTruncatedWrongValue && w.Code != codec.ErWrongValueForType || f.j.Plan.ReadsVariables != nil {
+		return w.Code == codec.ErDivisionByZero // it reads the same for every row that causes it
 	}
 	value, text := rest[:end], string(f.j.Statement.Original)
 	return !strings.Contains(text, "'"+value) && !strings.Contains(text, `"`+value) &&

@@ -116,20 +116,20 @@ func (b *batcher) advance() error {
 	b.line, b.pending, b.lines, b.faults = l, true, b.lines+1, b.faults[:0]
 	for _, f := range b.fields[len(l.values):] {
 		if f.column != nil {
-			b.fault(erTooFewFields, "Row %d doesn't contain data for all columns", b.lines)
+			b.fault(codec.ErWarnTooFewRecords, "Row %d doesn't contain data for all columns", b.lines)
 		}
 	}
 	missing := len(b.faults)
 	for i, v := range l.values {
 		if c := b.fields[i].column; v.null && c != nil && !c.Nullable && !c.AutoIncrement && !c.Generated && c.DataType != "timestamp" {
-			b.fault(erNullToNotNull, "Column set to default value; NULL supplied to NOT NULL column '%s' at row %d", c.Name, b.lines)
+			b.fault(codec.ErWarnNullToNotNull, "Column set to default value; NULL supplied to NOT NULL column '%s' at row %d", c.Name, b.lines)
 		}
 	}
 	if b.mariaDB { // it speaks of each field as it reads it
 		b.faults = append(b.faults[missing:], b.faults[:missing]...)
 	}
 	if l.excess {
-		b.fault(erTooManyFields, "Row %d was truncated; it contained more data than there were input columns", b.lines)
+		b.fault(codec.ErWarnTooManyRecords, "Row %d was truncated; it contained more data than there were input columns", b.lines)
 	}
 	return nil
 }
@@ -174,19 +174,9 @@ func (b *batcher) appendRow(out *batch, pieces []piece) (err error) {
 	return err
 }
 
-// The codes of what only a load meets.
-const (
-	erWrongFieldTerminators  = 1083
-	erTooFewFields           = 1261
-	erTooManyFields          = 1262
-	erNullToNotNull          = 1263
-	erInvalidCharacterString = 1300
-	erNonASCIISeparator      = 1638
-)
-
 // asError returns what a fault is in strict mode.
 func asError(w session.Warning) error {
-	if w.Code == erNullToNotNull {
+	if w.Code == codec.ErWarnNullToNotNull {
 		return &codec.Error{Code: w.Code, State: "22004", Message: w.Message}
 	}
 	return &codec.Error{Code: w.Code, State: "01000", Message: w.Message}

@@ -37,7 +37,7 @@ func formatOf(st *scan.Statement, c *command.LoadData) (f format, err error) {
 	}
 	switch {
 	case len(quote) > 1 || len(escape) > 1:
-		return f, &codec.Error{Code: erWrongFieldTerminators, State: "42000", Message: "Field separator argument is not what is expected; check the manual"}
+		return f, &codec.Error{Code: codec.ErWrongFieldTerminators, State: "42000", Message: "Field separator argument is not what is expected; check the manual"}
 	case len(f.fieldEnd) == 0 && len(quote) == 0:
 		return f, codec.Refuse("the widths of fixed-size rows depend on the server; read each line into a @variable, and cut it up with SUBSTRING in SET")
 	}

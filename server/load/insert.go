@@ -12,9 +12,6 @@ import (
 	"github.com/caracal-proxy/caracal/server/write"
 )
 
-// The codes of a failed CHECK on MySQL and on MariaDB.
-const erCheckViolated, erConstraintFailed = 3819, 4025
-
 // total adds up the batches.
 type total struct {
 	lines                     int
@@ -36,7 +33,7 @@ func (l *load) insert(b *batch) error {
 	switch {
 	case b.rows == 0:
 		return nil
-	case fatal && b.faults[0].Code != erTooManyFields:
+	case fatal && b.faults[0].Code != codec.ErWarnTooManyRecords:
 		return asError(b.faults[0])
 	}
 	sub := b.job
@@ -95,12 +92,12 @@ func (l *load) warn(b *batch, d *session.Diagnostics) (unchecked int) {
 		var row int
 		w.Message, row = write.Renumber(w.Message, l.total.shift)
 		switch w.Code {
-		case erCheckViolated, erConstraintFailed:
+		case codec.ErCheckViolated, codec.ErConstraintFailed:
 			unchecked++
 			fallthrough
 		case codec.ErDupEntry, codec.ErNoReferencedRow:
 			// The row is whole by now, but the rest of its line is still unread.
-			for ; len(faults) > 0 && faults[0].Code != erTooManyFields; faults = faults[1:] {
+			for ; len(faults) > 0 && faults[0].Code != codec.ErWarnTooManyRecords; faults = faults[1:] {
 				l.Warnings.Add(faults[0])
 			}
 		}

@@ -79,9 +79,8 @@ func Run(j *session.Job, c *command.LoadData, client Client) error {
 }
 
 func errDisabled(j *session.Job) error {
-	const erLoadInfileCapabilityDisabled = 4166 // MariaDB's
 	if j.Mode.MariaDB {
-		return &codec.Error{Code: erLoadInfileCapabilityDisabled, State: "HY000", Message: "The used command is not allowed because the MariaDB server or client has disabled the local infile capability"}
+		return &codec.Error{Code: codec.ErLoadInfileCapabilityDisabled, State: "HY000", Message: "The used command is not allowed because the MariaDB server or client has disabled the local infile capability"}
 	}
 	return &codec.Error{Code: codec.ErClientLocalFilesDisabled, State: "42000", Message: "Loading local data is disabled; this must be enabled on both the client and server sides"}
 }
@@ -122,7 +121,7 @@ func (l *load) prepare() error {
 		}
 	}
 	if !f.separatorsAreASCII() {
-		l.Warnings.Add(session.Warning{Level: "Warning", Code: erNonASCIISeparator, Message: "Non-ASCII separator arguments are not fully supported"})
+		l.Warnings.Add(session.Warning{Level: "Warning", Code: codec.ErNonASCIISeparator, Message: "Non-ASCII separator arguments are not fully supported"})
 	}
 	f.charset, b.mariaDB = b.charset, l.Mode.MariaDB
 	b.reader = newReader(f, l.Cluster.Config.Server.MaxPacket, l.receive)

@@ -214,5 +214,5 @@ func unescape(b byte) byte {
 }
 
 func invalidText(c charset, before []byte) error {
-	return &codec.Error{Code: erInvalidCharacterString, State: "HY000", Message: "Invalid " + c.name + " character string: '" + string(bytes.ToValidUTF8(before[:min(len(before), 64)], []byte("?"))) + "'"}
+	return &codec.Error{Code: codec.ErInvalidCharacterString, State: "HY000", Message: "Invalid " + c.name + " character string: '" + string(bytes.ToValidUTF8(before[:min(len(before), 64)], []byte("?"))) + "'"}
 }

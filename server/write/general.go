@@ -2,6 +2,7 @@ package write
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -124,6 +125,9 @@ func DescribeTemporary(j *session.Job, s *resolve.Source) (*catalog.Table, error
 		has := func(word string) bool { return strings.Contains(string(row[extra]), word) }
 		c.AutoIncrement, c.Generated, c.Invisible = has("auto_increment"), has(" GENERATED"), has("INVISIBLE")
 		c.Unsigned = strings.Contains(c.ColumnType, " unsigned")
+		if strings.Contains(c.ColumnType, ",") {
+			_, _ = fmt.Sscanf(c.ColumnType, c.DataType+"(%d,%d)", &c.Precision, &c.Scale) // an ENUM has none
+		}
 		c.Charset, _, _ = strings.Cut(string(row[collation]), "_")
 		if table.Columns = append(table.Columns, c); string(row[key]) == "PRI" {
 			table.Primary.Parts = append(table.Primary.Parts, catalog.IndexPart{Column: c})

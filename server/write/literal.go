@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/caracal-proxy/caracal/codec"
 	"github.com/caracal-proxy/caracal/router/carry"
+	"github.com/caracal-proxy/caracal/router/catalog"
 	"github.com/caracal-proxy/caracal/router/writeplan"
 )
 
@@ -33,17 +35,32 @@ func convertsAlike(cell []byte, c *codec.Column, v writeplan.Value) bool {
 		printed, err := strconv.ParseFloat(string(text), 64)
 		return err == nil && printed == f && (!bytes.Contains(text, []byte(".")) || bytes.Contains(text, []byte("e")) || !bytes.HasSuffix(text, []byte("0")))
 	case c.Type.IsFloat():
-		return !is("enum", "set") && (!stored || !is("float", "double") || !strings.Contains(to.ColumnType, ",") || int(c.Decimals) == to.Scale)
+		return !is("enum", "set") && (!stored || fitsDigits(cell, c, to))
 	case c.Flags.Has(codec.FlagZerofill) && v.ToString(): // with its zeros, or without
 		return len(text) >= int(c.Length) && text[0] != '0'
 	case c.Type.IsInteger() && is("set"):
 		return len(text) < len("9223372036854775807")
+	case c.Type.HasDate() && is("time"):
+		return bytes.Contains(text, []byte(":")) && !bytes.Contains(text, []byte("-00"))
 	case c.Type.HasDate():
-		return !v.ToNumber() && !is("year", "bit", "time")
+		return !v.ToNumber() && !is("year", "bit")
 	case c.Type == codec.TypeTime:
 		return !v.ToNumber() && !is("year", "bit", "date", "datetime", "timestamp")
 	}
 	return true
+}
+
+// fitsDigits reports whether a floating-point number needs no rounding or clamping
+// for a column. MySQL may do neither when it copies another column to a DOUBLE(M,D).
+func fitsDigits(cell []byte, c *codec.Column, to *catalog.Column) bool {
+	if to.DataType != "float" && to.DataType != "double" || !strings.Contains(to.ColumnType, ",") {
+		return true
+	}
+	f, _ := c.Param(cell).Float()
+	whole, scale, single := math.Floor(f), math.Pow10(to.Scale), to.DataType == "float"
+	rounded := whole + math.RoundToEven((f-whole)*scale)/scale // as a server does it
+	kept := rounded == f || single && float32(rounded) == float32(f) || single == (c.Type == codec.TypeFloat) && int(c.Decimals) == to.Scale
+	return kept && math.Abs(f) < math.Pow10(to.Precision-to.Scale)
 }
 
 // literal returns SQL with the value and type of a binary cell.
@@ -77,7 +94,7 @@ func literal(cell []byte, c *codec.Column, v writeplan.Value) ([]byte, error) {
 	switch {
 	case c.Type.IsInteger(), c.Type.IsDecimal():
 		return operand(text, v), err
-	case c.Type.HasDate() && (v.Whole && v.Column != nil && v.Column.DataType != "json" || bytes.Contains(text, []byte("-00"))):
+	case c.Type.HasDate() && (v.Whole && v.Column != nil && v.Column.DataType != "json" && v.Column.DataType != "time" || bytes.Contains(text, []byte("-00"))):
 		keyword = "" // a server may reject a typed literal that a column takes
 	case c.Type == codec.TypeTime:
 		keyword = "TIME"
