@@ -71,7 +71,7 @@ func (c *client) receive(t *reactor.Task, limit int, deadline reactor.Instant) (
 // joinLarge is JoinPacket off the loop.
 func (c *client) joinLarge(t *reactor.Task, in []byte) (payload []byte, err error) {
 	seq := c.out.Seq
-	err = t.Offload(func() (err error) {
+	err = t.Compute(func() (err error) {
 		payload, seq, err = codec.JoinPacket(in, seq)
 		return err
 	})

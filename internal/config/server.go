@@ -9,6 +9,9 @@ import (
 	"github.com/caracal-proxy/caracal/codec/auth"
 )
 
+// cpus is read once, since serving changes GOMAXPROCS.
+var cpus = runtime.GOMAXPROCS(0)
+
 const (
 	maxLoops      = 256 // the most that gnet runs
 	maxSocketPath = 103 // the shortest sun_path among the systems, less its NUL
@@ -18,7 +21,7 @@ func readServer(s *section) Server {
 	server := Server{
 		Listen:           cmp.Or(s.text("listen"), "127.0.0.1:8066"),
 		Socket:           s.filePath("socket"),
-		Loops:            cmp.Or(s.int("loops", 0, 0, maxLoops), min(runtime.GOMAXPROCS(0), maxLoops)),
+		Loops:            cmp.Or(s.int("loops", 0, 0, maxLoops), min(cpus, maxLoops)),
 		MaxClients:       s.int("max_clients", 20_000, 1, maxCount),
 		MaxPacket:        s.size("max_packet", 64*miB, giB),
 		SpoolLimit:       s.size("spool_limit", 4*giB, 1024*giB),

@@ -99,7 +99,7 @@ func (s *Socket) Grow(t *Task) bool {
 		return false
 	}
 	var grown []byte
-	_ = t.Offload(func() error { // it cannot fail
+	_ = t.Compute(func() error { // it cannot fail
 		grown = append(make([]byte, 0, 2*len(had)), had...)
 		return nil
 	})

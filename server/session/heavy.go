@@ -19,7 +19,7 @@ func (j *Job) Planning(build func() error) error {
 	if len(j.Statement.Tokens) < offloadPlanning {
 		return build()
 	}
-	return j.Task.Offload(build)
+	return j.Task.Compute(build)
 }
 
 // Heavy reports whether work that grows with the statement is to be done OffLoop.
@@ -29,7 +29,7 @@ func (j *Job) Heavy() bool {
 
 // OffLoop runs work off the loop. It may touch only what is the job's own, and must not wait.
 func (j *Job) OffLoop(work func()) {
-	if err := j.Task.Offload(func() error { work(); return nil }); err != nil {
+	if err := j.Task.Compute(func() error { work(); return nil }); err != nil {
 		panic(err) // as the work has
 	}
 }

@@ -73,7 +73,7 @@ func (j *Job) scanLarge(text []byte) (rest []byte, err error) {
 	if len(text) < offloadText {
 		rest, err = st.Scan(text, j.Mode)
 	} else if err = j.awaitTurn(workFor(len(text), min(len(text), scan.MaxTokens), 0)); err == nil {
-		err = j.Task.Offload(func() (err error) {
+		err = j.Task.Compute(func() (err error) {
 			rest, err = st.Scan(text, j.Mode)
 			return err
 		})
