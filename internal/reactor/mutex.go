@@ -37,7 +37,12 @@ func (m *Mutex) Unlock(t *Task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	i := slices.Index(m.queue, t)
-	if m.queue = slices.Delete(m.queue, i, i+1); i == 0 && len(m.queue) > 0 {
-		m.queue[0].loop.Post(m.queue[0].Wake)
+	if m.queue = slices.Delete(m.queue, i, i+1); i > 0 || len(m.queue) == 0 {
+		return
+	}
+	if next := m.queue[0]; next.loop == t.loop {
+		next.Wake()
+	} else {
+		next.loop.Post(next.Wake)
 	}
 }
