@@ -201,7 +201,7 @@ type hold uint8
 
 const (
 	notHeld  hold = iota
-	draining      // only those pass whom an open transaction may be waiting for
+	draining      // only those pass, after a pause, whom an open transaction may be waiting for
 	drained       // nobody passes, and nothing is lent
 )
 

@@ -127,7 +127,8 @@ func (p *Pool) borrowPrimary(t *reactor.Task, need Need) (*Conn, error) {
 		return p.borrowFrom(t, h.members[0], need)
 	}
 	for end := reactor.Never; ; {
-		c, s, err := p.tryPrimary(t, need)
+		// A switch needs a moment at which nothing is lent, so an urgent borrower waits a round too.
+		c, s, err := p.tryPrimary(t, need, p.purpose != forClients || need.Urgent && end != reactor.Never)
 		if c != nil || err != nil && !Lost(err) && codec.ErrorCode(err) != ErCannotConnect {
 			return c, err
 		}
@@ -155,13 +156,13 @@ func (p *Pool) borrowPrimary(t *reactor.Task, need Need) (*Conn, error) {
 
 // tryPrimary returns neither a connection nor an error if the standing that it
 // returns does not let the borrower through.
-func (p *Pool) tryPrimary(t *reactor.Task, need Need) (*Conn, *standing, error) {
+func (p *Pool) tryPrimary(t *reactor.Task, need Need, urgent bool) (*Conn, *standing, error) {
 	// Counted before the standing is read, so that a switch either sees this
 	// borrower or is seen by it.
 	p.lent.Add(1)
 	defer p.lent.Add(-1)
 	s := p.host.standing.Load()
-	if !s.admits(need.Writable, need.Urgent || p.purpose != forClients) {
+	if !s.admits(need.Writable, urgent) {
 		return nil, s, nil
 	}
 	c, err := p.borrowFrom(t, s.term.primary, need)

@@ -1,11 +1,16 @@
 package replication
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caracal-proxy/caracal/backend"
 	"github.com/caracal-proxy/caracal/internal/config"
@@ -49,6 +54,33 @@ func refused(t *testing.T, host *backend.Host, address, cause string) {
 	})
 }
 
+// overlap runs transactions that begin on host b and go on to host a, so that a is never free of them.
+func overlap(t *testing.T, db *sql.DB) (stop func()) {
+	var clients errgroup.Group
+	var stopped atomic.Bool
+	var rounds atomic.Int64
+	for i := range 6 {
+		conn := harness.Conn(t, db)
+		linger := fmt.Sprintf("SELECT SLEEP(0.0%d) FROM items WHERE id = 0", 3+i)
+		clients.Go(func() (err error) {
+			for ; err == nil && !stopped.Load(); rounds.Add(1) {
+				err = exec(conn, "BEGIN", "SELECT n FROM items WHERE id = 2", linger, "COMMIT")
+			}
+			return err
+		})
+	}
+	harness.Eventually(t, func() error {
+		if rounds.Load() < 6 {
+			return errors.New("the transactions have not begun")
+		}
+		return nil
+	})
+	return func() {
+		stopped.Store(true)
+		harness.Must(t, clients.Wait())
+	}
+}
+
 func TestSwitch(t *testing.T) {
 	t.Parallel()
 	servers := harness.NewGroup(t, 2)
@@ -64,8 +96,14 @@ func TestSwitch(t *testing.T) {
 	host := ownInstance(t, c, func(*config.Host) {})
 	work := startLoad(t, c.Proxy, other)
 
-	for _, to := range []*sandbox.Server{second, first, second} {
-		harness.Must(t, host.Switch(to.Addr))
+	for i, to := range []*sandbox.Server{second, first, second} {
+		stop := func() {}
+		if i == 1 {
+			stop = overlap(t, db)
+		}
+		err := host.Switch(to.Addr)
+		stop()
+		harness.Must(t, err)
 		work.progress()
 		harness.Equal(t, "one instance's primary", harness.Value(t, db, onPrimary), id(to))
 		harness.Equal(t, "the other's", harness.Value(t, other.DB(), onPrimary), id(to))
