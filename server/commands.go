@@ -36,7 +36,7 @@ func (c *client) command(t *reactor.Task) error {
 		return errShutdown // a pool is testing the connection
 	}
 
-	c.job, c.since = c.worker.takeJob(), reactor.Now()
+	c.job, c.since = c.worker.takeJob(len(payload)), reactor.Now()
 	c.job.Start(t, c.session, &c.out)
 	if cfg.StatementTimeout > 0 {
 		c.setTimer()

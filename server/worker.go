@@ -15,7 +15,11 @@ import (
 const (
 	cachedShapes    = 16 << 10 // by each loop
 	cachedPlanBytes = 128 << 20
-	maxSpareJobs    = 1024
+
+	// Jobs are kept for reuse in two sizes.
+	smallJob, maxSmallJobs = 256 << 10, 1024
+	largeJob, maxLargeJobs = 2 << 20, 4
+	longPacket             = 16 << 10
 )
 
 // worker is what one loop has to itself.
@@ -28,7 +32,8 @@ type worker struct {
 	merger  merge.Merger
 	stats   *stats.Recorder
 	clients map[uint32]*client
-	spare   reactor.Spares[*session.Job]
+
+	smallJobs, largeJobs reactor.Spares[*session.Job]
 
 	load atomic.Int32 // its clients, for the acceptor
 }
@@ -45,9 +50,15 @@ func (w *worker) welcome(a arrival) {
 	c.task = w.loop.Go(reactor.Func(func(t *reactor.Task) { c.open(t, a) }))
 }
 
-// takeJob lends a job and its buffers, so that an idle client holds none.
-func (w *worker) takeJob() *session.Job {
-	if j, found := w.spare.Get(); found {
+// takeJob lends a job and its buffers, so that an idle client holds none. Large
+// buffers go only to long packets, and so are dropped when those stop coming.
+func (w *worker) takeJob(packet int) *session.Job {
+	if packet >= longPacket {
+		if j, found := w.largeJobs.Get(); found {
+			return j
+		}
+	}
+	if j, found := w.smallJobs.Get(); found {
 		return j
 	}
 	return &session.Job{Dispatcher: w}
@@ -55,8 +66,11 @@ func (w *worker) takeJob() *session.Job {
 
 func (w *worker) returnJob(j *session.Job) {
 	j.Release()
-	if w.spare.Len() < maxSpareJobs && !j.Large() {
-		j.Session, j.Plan = nil, nil
-		w.spare.Put(w.loop, j)
+	j.Session, j.Plan = nil, nil
+	switch size := j.Size(); {
+	case size <= smallJob && w.smallJobs.Len() < maxSmallJobs:
+		w.smallJobs.Put(w.loop, j)
+	case size > smallJob && size <= largeJob && w.largeJobs.Len() < maxLargeJobs:
+		w.largeJobs.Put(w.loop, j)
 	}
 }

@@ -220,10 +220,9 @@ func (j *Job) Finish(failure error) error {
 	return failure
 }
 
-// Large reports whether the job holds buffers that are too big to keep.
-func (j *Job) Large() bool {
-	const limit = 256 << 10
-	return cap(j.SQL) > limit || cap(j.scratch) > limit || len(j.Statement.Original) > limit || cap(j.Statement.Tokens) > limit/16
+// Size returns about the bytes in the largest buffer that the job keeps alive.
+func (j *Job) Size() int {
+	return max(cap(j.SQL), cap(j.scratch), len(j.Statement.Original), 16*cap(j.Statement.Tokens))
 }
 
 // AsError returns the form in which a client gets an error.
