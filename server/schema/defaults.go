@@ -53,14 +53,32 @@ var comparedQuery = defaultsQuery + " WHERE Variable_name IN ('system_time_zone'
 // contrast notes the variables in which another host differs.
 func (d *Defaults) contrast(other *Defaults) {
 	own := d.variables
-	if own["time_zone"] == "SYSTEM" && own["system_time_zone"] == "UTC" && other.variables["system_time_zone"] != "UTC" {
-		own["time_zone"] = "+00:00"
+	alike := own["system_time_zone"] == other.variables["system_time_zone"]
+	if d.inUTC() && !alike {
+		own["time_zone"] = utc
 	}
 	for _, name := range compared {
+		if name == "time_zone" && own[name] == "SYSTEM" && !alike {
+			continue // there, the word would mean another zone
+		}
 		if value, exists := other.variables[name]; exists && own[name] != "" && own[name] != value && !slices.Contains(d.Drifted, name) {
 			d.Drifted = append(d.Drifted, name)
 		}
 	}
+}
+
+const utc = "+00:00"
+
+func (d *Defaults) inUTC() bool {
+	return d.variables["time_zone"] == "SYSTEM" && d.variables["system_time_zone"] == "UTC"
+}
+
+// Kept is Variable for a session that is to keep d's value when next takes its place.
+func (d *Defaults) Kept(name string, next *Defaults) (value string, ok bool) {
+	if name == "time_zone" && d.inUTC() && next.variables[name] == utc { // as some host's SYSTEM is not UTC
+		return utc, true
+	}
+	return d.Variable(name)
 }
 
 // Successor returns the settings that have replaced these, or nil.

@@ -96,23 +96,23 @@ func New(t *reactor.Task, cluster *Cluster, login Login, database string) (*Sess
 	autocommit, _ := s.Defaults.Variable("autocommit")
 	s.Autocommit = autocommit != "OFF"
 	err := s.startVariables()
-	s.hold(s.Defaults.Drifted)
+	s.hold(s.Defaults)
 	return s, err
 }
 
 // followDefaults has the session keep its settings when SET GLOBAL changes those of new connections.
 func (s *Session) followDefaults() {
 	for next := s.Defaults.Successor(); next != nil; next = next.Successor() {
-		s.hold(next.Drifted)
+		s.hold(next)
 		s.Defaults = next
 	}
 }
 
-// hold sets those of the variables that the session has not set to its defaults.
-func (s *Session) hold(names []string) {
+// hold sets the variables that have drifted in next to the session's defaults, unless it has set them.
+func (s *Session) hold(next *schema.Defaults) {
 	changes := map[string]string{}
-	for _, name := range names {
-		value, exists := s.Defaults.Variable(name)
+	for _, name := range next.Drifted {
+		value, exists := s.Defaults.Kept(name, next)
 		if !exists || s.State.Value(name) != "" {
 			continue
 		}
