@@ -148,7 +148,7 @@ func (p *Pool) borrowPrimary(t *reactor.Task, need Need) (*Conn, error) {
 		if s.mode == group.Disputed || wake <= reactor.Now() {
 			return nil, err
 		}
-		if err := p.awaitChange(t, s, wake); err != nil {
+		if err := p.awaitChange(t, s, wake, need.Urgent); err != nil {
 			return nil, err
 		}
 	}
@@ -185,9 +185,9 @@ func (p *Pool) tryPrimary(t *reactor.Task, need Need, urgent bool) (*Conn, *stan
 }
 
 // awaitChange waits until the host's standing is no longer s, or until a time.
-func (p *Pool) awaitChange(t *reactor.Task, s *standing, until reactor.Instant) error {
+func (p *Pool) awaitChange(t *reactor.Task, s *standing, until reactor.Instant, urgent bool) error {
 	h := p.host
-	if len(p.held) >= max(1, h.config.MaxWaiting/len(h.pools[forClients])) {
+	if !urgent && len(p.held) >= max(1, h.config.MaxWaiting/len(h.pools[forClients])) {
 		return crowded("Too many statements are waiting for the primary of host '%s'; "+
 			"try again, or raise its max_waiting", h.config.Name)
 	}
