@@ -25,7 +25,7 @@ func (s *Session) Confine(host string, e *router.Effects) error {
 				return codec.Errorf(codec.ErDBAccessDenied, "Access denied for user '%s'@'%%' to a database that a routine with SQL SECURITY INVOKER names", user.Name)
 			case e.Unconfined && (closed || user.CommonRights(name) != config.AllRights):
 				return codec.Refuse("the routine runs SQL that Caracal cannot see, with the backend account, which can reach more than user %s may; "+
-					"give the routine a DEFINER of its own on the server, or give the user trusted_programs = true", user.Name)
+					"let that account see the routine (SHOW_ROUTINE), give the routine a DEFINER of its own on the server, or give the user trusted_programs = true", user.Name)
 			}
 		}
 	}

@@ -139,6 +139,7 @@ func (j *Job) planAndRun() error {
 	if err := j.Dispatcher.Plan(j); err != nil {
 		return err
 	}
+	j.trimTurn()
 	return j.Run()
 }
 

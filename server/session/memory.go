@@ -25,8 +25,17 @@ const (
 
 // workFor estimates the memory that it takes to plan a statement and to write
 // it out again, as measured on the statements of test/limits.
-func workFor(text, tokens, rows int) int {
-	return 3*text + 48*(tokens+rows) + 512*min(tokens, syntax.MaxWords)
+// Words are the tokens that get a place in the syntax tree.
+func workFor(text, tokens, rows, words int) int {
+	return 3*text + 48*(tokens+rows) + 512*min(words, syntax.MaxWords)
+}
+
+// trimTurn gives back what a planned statement turns out not to need. The values
+// of a long list are one word, and the statement may now wait long for a server.
+func (j *Job) trimTurn() {
+	if st, a := &j.Statement, j.Plan.Analysis; j.work.Size() > 0 && a != nil {
+		j.work.Resize(j.Cluster.Work, min(j.work.Size(), int64(workFor(len(st.Text), len(st.Tokens), len(st.Rows), a.Tree.Words))))
+	}
 }
 
 // awaitTurn waits until the large statements that run leave room for this one,
@@ -72,14 +81,14 @@ func (j *Job) scanLarge(text []byte) (rest []byte, err error) {
 	st := &j.Statement
 	if len(text) < offloadText {
 		rest, err = st.Scan(text, j.Mode)
-	} else if err = j.awaitTurn(workFor(len(text), min(len(text), scan.MaxTokens), 0)); err == nil {
+	} else if err = j.awaitTurn(workFor(len(text), min(len(text), scan.MaxTokens), 0, len(text))); err == nil {
 		err = j.Task.Compute(func() (err error) {
 			rest, err = st.Scan(text, j.Mode)
 			return err
 		})
 	}
 	if err == nil {
-		err = j.awaitTurn(workFor(len(st.Text), len(st.Tokens), len(st.Rows)))
+		err = j.awaitTurn(workFor(len(st.Text), len(st.Tokens), len(st.Rows), len(st.Tokens)))
 	}
 	return rest, err
 }

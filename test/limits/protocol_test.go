@@ -157,3 +157,19 @@ func TestMemoryIsShared(t *testing.T) {
 		})
 	})
 }
+
+func TestWaitingListLeavesRoomForOthers(t *testing.T) {
+	c := newCluster(t, "[server]\nmax_packet = \"1MiB\"\nmemory_limit = \"32MiB\"")
+	server := harness.Conn(t, c.Shards[0].DB)
+	harness.Exec(t, server, "CREATE TABLE shut (id INT)", "LOCK TABLES shut WRITE")
+	defer harness.Exec(t, server, "UNLOCK TABLES")
+	waiter, conn := dial(t, c.Addr, harness.Database, 0), dial(t, c.Addr, harness.Database, 0)
+	harness.Must(t, waiter.Send(wire.QueryPayload("SELECT id FROM shut WHERE id IN ("+strings.Repeat("7,", 12_000)+"7)")))
+	harness.Eventually(t, func() error {
+		if harness.Value(t, server, "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT id FROM %shut%7,7,%'") == "0" {
+			return errors.New("the list has not reached the server")
+		}
+		return nil
+	})
+	harness.Gives(t, conn, "SELECT LENGTH('"+strings.Repeat("x", 500_000)+"')", "500000")
+}
