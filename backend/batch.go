@@ -301,6 +301,8 @@ func (b *batch) finish() {
 	b.seal()
 	(&errand{requests: b.requests}).decide(returned)
 	clear(b.errands[:cap(b.errands)])
+	clear(b.cells[:cap(b.cells)]) // these two point into sockets' buffers
+	clear(b.params[:cap(b.params)])
 	b.requests, b.errands, b.state = b.requests[:0], b.errands[:0], nil
 	all := &b.pool.batches
 	all.inFlight--

@@ -29,16 +29,21 @@ func (p *bufferPool) get() []byte {
 	return b
 }
 
-func (p *bufferPool) put(b []byte) {
-	// Heartbeats alone would keep a few in use, however large they have grown.
-	if cap(b) > largeBuffer {
-		if len(b) > largeBuffer/4 {
-			p.filled = Now()
-		} else if Now().Sub(p.filled) > sparePeriod {
-			return
-		}
+// oversized reports whether b is large, and no large buffer has been filled for a
+// while. Heartbeats alone would keep a few in use, however large they have grown.
+func (p *bufferPool) oversized(b []byte) bool {
+	if cap(b) <= largeBuffer {
+		return false
 	}
-	if cap(b) >= bufferSize && cap(b) <= maxKeptBuffer && p.kept+cap(b) <= maxKeptBuffers {
+	if len(b) > largeBuffer/4*3 { // which is more than a server's list of variables
+		p.filled = Now()
+	}
+	return Now().Sub(p.filled) > sparePeriod
+}
+
+func (p *bufferPool) put(b []byte) {
+	oversized := p.oversized(b)
+	if cap(b) >= bufferSize && cap(b) <= maxKeptBuffer && p.kept+cap(b) <= maxKeptBuffers && !oversized {
 		p.free.Put(p.loop, b[:0])
 		p.kept += cap(b)
 	}

@@ -74,7 +74,9 @@ func (s *Socket) Unread(b []byte) { s.in = slices.Insert(s.in, s.read, b...) }
 
 // Compact reuses the room of consumed input.
 func (s *Socket) Compact() {
-	if s.read > 0 {
+	if s.read == len(s.in) && s.loop.buffers.oversized(s.in) { // a socket that never rests would keep it
+		s.in, s.read = nil, 0
+	} else if s.read > 0 {
 		s.in, s.read = s.in[:copy(s.in, s.in[s.read:])], 0
 	}
 }
